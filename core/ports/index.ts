@@ -1,0 +1,9 @@
+// `redomq/driver`: all that is needed to write a driver.
+export type * from './admin.ts';
+export type * from './driver.ts';
+export * from './errors.ts';
+export type * from './records.ts';
+export * from './reserved-properties.ts';
+export type * from './subscription.ts';
+export * from './toolkit.ts';
+export type * from './topic-handle.ts';
