@@ -43,7 +43,10 @@ export interface Connection extends AsyncDisposable {
   readonly capabilities: Capabilities;
   /** Absent where the connection cannot administer its broker. */
   readonly admin: Admin | undefined;
-  /** Resolves, and never rejects, when the connection is of no more use. */
+  /**
+   * Resolves, and never rejects, when the connection is of no more use. The core then connects again, whatever the
+   * error: a driver that must stop for good rejects its calls instead.
+   */
   readonly failed: Promise<RedomqError>;
   /**
    * Finds the topic, or creates it if `spec.autoCreate`; else rejects with `TOPIC_NOT_FOUND`. Safe when many processes

@@ -2,6 +2,7 @@
 export type * from './admin.ts';
 export type * from './driver.ts';
 export * from './errors.ts';
+export type * from './half-messages.ts';
 export type * from './records.ts';
 export * from './reserved-properties.ts';
 export type * from './subscription.ts';

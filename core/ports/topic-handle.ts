@@ -1,4 +1,5 @@
 import type { RedomqError, Stored } from './errors.ts';
+import type { HalfMessages } from './half-messages.ts';
 import type { OutgoingRecord } from './records.ts';
 import type { Sink } from './subscription.ts';
 
@@ -40,6 +41,8 @@ export interface TopicHandle {
   /** The broker's count, which wins over the declared one. */
   readonly partitions: number;
   readonly limits: AppendLimits;
+  /** Set where `spec.halfMessages` is and the broker has them. */
+  readonly halfMessages?: HalfMessages | undefined;
   /** Where the broker's own Java client or proxy would put this key. Pure and fast. */
   partitionOf(key: string): number;
 

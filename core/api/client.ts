@@ -1,0 +1,83 @@
+import type { Capabilities, Driver, RedomqError } from '../ports/index.ts';
+import type { CloseOptions, Consumer, ConsumerOptions, DeadLetterInfo, Listener, Message } from './consumer.ts';
+import type { Producer, ProducerOptions } from './producer.ts';
+import type { Topic } from './topic.ts';
+import type { Transaction, TransactionOptions } from './transaction.ts';
+
+export interface ConnectOptions {
+  /** Default: `REDOMQ_URL`. */
+  readonly url?: string | URL | undefined;
+  /** Further drivers, by URL scheme. They win over the built-in ones. */
+  readonly drivers?: Readonly<Record<string, Driver>>;
+  /** Whether first use creates a topic. Default `true`. */
+  readonly autoCreate?: boolean;
+  /** Default 1,000,000, which a stock Kafka takes. */
+  readonly maxBodyBytes?: number;
+  /** Default 32 MiB. Past it, up to 100,000 further calls of up to three times its size wait; more are refused. */
+  readonly sendBufferBytes?: number;
+  /** How long one attempt to connect may take. Default 10,000 ms. */
+  readonly connectTimeout?: number;
+  /** How often topics in use are checked for new partitions. Default 15,000 ms. */
+  readonly refreshInterval?: number;
+}
+
+export interface RetryEvent {
+  readonly message: Message;
+  readonly group: string;
+  readonly error: unknown;
+  /** Milliseconds until the next attempt. */
+  readonly delay: number;
+}
+
+export interface DeadLetterEvent extends Omit<DeadLetterInfo, 'error'> {
+  readonly id: string;
+  readonly key: string | undefined;
+  /** What was thrown. */
+  readonly error: unknown;
+}
+
+/** An error or a dead letter that nobody listens for goes to `process.emitWarning`. */
+export interface ClientEvents {
+  error: RedomqError;
+  retry: RetryEvent;
+  deadLetter: DeadLetterEvent;
+}
+
+export interface Health {
+  /** `'degraded'` while there is any problem. */
+  readonly status: 'ok' | 'degraded' | 'closed';
+  readonly connected: boolean;
+  /** Bytes of the sends that are not yet settled. */
+  readonly bufferedBytes: number;
+  /** What is failing now, and being tried again. */
+  readonly problems: readonly Problem[];
+}
+
+export interface Problem {
+  /** Such as `connection` or `consumer orders/billing`. */
+  readonly source: string;
+  readonly error: RedomqError;
+  /** Milliseconds since the epoch. */
+  readonly since: number;
+}
+
+export interface Client<Db = undefined> extends AsyncDisposable {
+  /** What this backend can do; unknown until the broker has been reached. */
+  readonly capabilities: Capabilities | undefined;
+  /** The consumers that are open. */
+  readonly consumers: readonly Consumer[];
+  /** Does no I/O. */
+  producer<T>(topic: Topic<unknown, T>, options?: ProducerOptions): Producer<T>;
+  /** Resolves once the group exists and this member has joined. */
+  consume<T>(topic: Topic<T, unknown>, options: ConsumerOptions, listener: Listener<NoInfer<T>>): Promise<Consumer<T>>;
+  /** Runs `work`, again on a conflict. Its sends are made once, and only if it returns. Nested, it is a savepoint. */
+  transaction<R>(work: (tx: Transaction<Db>) => R | Promise<R>, options?: TransactionOptions): Promise<R>;
+  on<E extends keyof ClientEvents>(event: E, handler: (payload: ClientEvents[E]) => unknown): this;
+  off<E extends keyof ClientEvents>(event: E, handler: (payload: ClientEvents[E]) => unknown): this;
+  health(): Health;
+  /**
+   * Drains consumers, open transactions and buffered sends, then disconnects. Meanwhile only they may still send.
+   * Called from a listener or a transaction, it resolves without waiting, since it would wait for its caller.
+   */
+  close(options?: CloseOptions): Promise<void>;
+}

@@ -1,0 +1,5 @@
+export type * from './client.ts';
+export type * from './consumer.ts';
+export type * from './producer.ts';
+export type * from './topic.ts';
+export type * from './transaction.ts';
