@@ -1,0 +1,22 @@
+import type { RedomqError } from '../core/ports/index.ts';
+import type { PlacedBatch } from './batch.ts';
+import type { Catalog } from './state/catalog.ts';
+import type { Change } from './state/changes.ts';
+import type { Partition } from './state/partition.ts';
+
+/** Where the engine keeps its state. Disposing settles every commit under way. */
+export interface Storage extends AsyncDisposable {
+  readonly catalog: Catalog;
+  /** Resolves if the storage stops for good. */
+  readonly failed: Promise<RedomqError>;
+  /** Stores all of the changes or none, and then applies them to the catalog. Takes a turn of the event loop at least. */
+  commit(changes: readonly Change[]): Promise<void>;
+  /** A reader holds nothing open, and is quickest when each call takes up where the last one ended. */
+  reader(partition: Partition): Reader;
+}
+
+/** Gives a batch, the caller's to keep, with the record at this offset in it. The partition must hold that record. */
+export type Reader = (offset: number) => PlacedBatch | Promise<PlacedBatch>;
+
+/** About how much a reader gives at a time. */
+export const readBytes = 128 * 1024;
