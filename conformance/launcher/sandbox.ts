@@ -6,7 +6,7 @@ import { readFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { extname, join } from 'node:path';
 import type { GuardianNotice } from './guardian.ts';
-import { signalAll } from './process-tree.ts';
+import { freezeTree, killTree, signalAll, thawTree } from './process-tree.ts';
 
 export interface Command {
   readonly argv: readonly string[];
@@ -16,7 +16,6 @@ export interface Command {
 }
 
 export interface Child {
-  readonly group: number;
   /** Resolves to the exit code, or to the signal that ended it. */
   readonly ended: Promise<number | NodeJS.Signals>;
 }
@@ -36,7 +35,7 @@ export class Sandbox implements AsyncDisposable {
   readonly #account: Account | undefined;
   readonly #guardian;
   readonly #guardianEnded;
-  readonly #groups = new Set<number>();
+  readonly #endingsByGroup = new Map<number, Child['ended']>();
 
   constructor(name: string, account?: Account) {
     this.folder = join(tmpdir(), `redomq-${name}-${randomBytes(5).toString('hex')}`);
@@ -56,10 +55,6 @@ export class Sandbox implements AsyncDisposable {
       this.#guardian.stdin.end();
       throw error;
     }
-  }
-
-  get groups(): number[] {
-    return [...this.#groups];
   }
 
   write(name: string, text: string): void {
@@ -88,15 +83,30 @@ export class Sandbox implements AsyncDisposable {
     const ended = once(child, 'exit').then(([code, signal]) => {
       signalAll([-group], 'SIGKILL');
       this.#tell({ group, running: false });
+      this.#endingsByGroup.delete(group);
       return (code ?? signal) as number | NodeJS.Signals;
     });
-    return { group, ended };
+    this.#endingsByGroup.set(group, ended);
+    return { ended };
   }
 
   /** Runs a command to its end. `task` names it in the error. */
   async run(task: string, command: Command): Promise<void> {
     const status = await (await this.start(command)).ended;
     if (status !== 0) throw await this.failure(`${task} failed (${status}).`);
+  }
+
+  async kill(): Promise<void> {
+    await killTree([...this.#endingsByGroup.keys()]);
+    await this.#allEnded();
+  }
+
+  async freeze(): Promise<void> {
+    await freezeTree([...this.#endingsByGroup.keys()]);
+  }
+
+  thaw(): Promise<void> {
+    return thawTree([...this.#endingsByGroup.keys()]);
   }
 
   async failure(problem: string): Promise<Error> {
@@ -108,11 +118,15 @@ export class Sandbox implements AsyncDisposable {
     this.#guardian.stdin.end();
     const [code] = await this.#guardianEnded;
     if (code !== 0) throw new Error(`Could not clean up ${this.folder}. End its processes and remove it.`);
+    await this.#allEnded();
+  }
+
+  /** `ps` shows a process as ended while its last threads still hold its ports and locks. Its exit event is later. */
+  async #allEnded(): Promise<void> {
+    await Promise.all(this.#endingsByGroup.values());
   }
 
   #tell(notice: GuardianNotice): void {
-    if (notice.running) this.#groups.add(notice.group);
-    else this.#groups.delete(notice.group);
     if (this.#guardian.stdin.writable) this.#guardian.stdin.write(`${JSON.stringify(notice)}\n`);
   }
 

@@ -4,7 +4,6 @@ import { cached, cacheFolder } from './cache.ts';
 import { reservePorts } from './ports.ts';
 import { missingTools, PS } from './prerequisites.ts';
 import { answers } from './probe.ts';
-import { freezeTree, killTree, thawTree } from './process-tree.ts';
 import { step, toStderr, type Progress } from './progress.ts';
 import type { Daemon, Recipe, Settings } from './recipe.ts';
 import { Sandbox, type Account } from './sandbox.ts';
@@ -54,16 +53,15 @@ export async function start<Extras extends object>(
   const resources = untilStarted.move();
   let stopped: Promise<void> | undefined;
   const stop = () => (stopped ??= resources.disposeAsync());
-  const kill = () => killTree(sandbox.groups);
   return {
     ...plan.extras,
     url: plan.url,
     owned: true,
     logFile: sandbox.logFile,
-    kill,
-    restart: () => kill().then(() => step(progress, `Restarting ${name}`, startDaemons)),
-    freeze: async () => void (await freezeTree(sandbox.groups)),
-    thaw: () => thawTree(sandbox.groups),
+    kill: () => sandbox.kill(),
+    restart: () => sandbox.kill().then(() => step(progress, `Restarting ${name}`, startDaemons)),
+    freeze: () => sandbox.freeze(),
+    thaw: () => sandbox.thaw(),
     stop,
     [Symbol.asyncDispose]: stop,
   };

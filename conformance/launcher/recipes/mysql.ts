@@ -27,7 +27,8 @@ export const mysql: Recipe = {
       ...settings,
     };
     return {
-      url: `mysql://redomq:${password}@${HOST}:${port}/redomq`,
+      // Without TLS, mysql2 asks for the key that protects the password only if it is told to. This is loopback.
+      url: `mysql://redomq:${password}@${HOST}:${port}/redomq?allowPublicKeyRetrieval=true`,
       files: {
         'my.cnf': `[mysqld]\n${configLines(config)}`,
         'init.sql': [

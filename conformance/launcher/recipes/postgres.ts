@@ -5,6 +5,8 @@ import type { Recipe } from '../recipe.ts';
 import { condaForge } from '../sources.ts';
 
 const PROTOCOL_3 = 3 << 16;
+// kill -9 would leave its System V memory segment behind.
+const quitSignal = 'SIGQUIT';
 
 /** A server that takes connections answers a start-up message with `R`, and one that is recovering with `E`. */
 export function asksForPassword(port: number, user: string, database: string): Probe {
@@ -32,6 +34,7 @@ export const postgres: Recipe = {
       files: { password },
       initialize: {
         argv: [join(installed, 'bin/initdb'), ...access, '--encoding=UTF8', '--no-locale', '--no-sync', 'data'],
+        quitSignal,
       },
       daemons: [
         {
@@ -41,7 +44,7 @@ export const postgres: Recipe = {
             'data',
             ...Object.entries(config).map(([name, value]) => `--${name}=${value}`),
           ],
-          quitSignal: 'SIGQUIT', // kill -9 would leave its System V memory segment behind.
+          quitSignal,
           ready: [asksForPassword(port, 'redomq', 'postgres')],
         },
       ],
