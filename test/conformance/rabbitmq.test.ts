@@ -1,0 +1,5 @@
+import { rabbitmq } from '../../adapters/rabbitmq/index.ts';
+import { testConformance } from './run.ts';
+import { withServer } from './servers.ts';
+
+await withServer('rabbitmq', ({ url }) => testConformance({ create: () => ({ url, driver: rabbitmq }) }));

@@ -1,0 +1,12 @@
+import { rocketmq } from '../../adapters/rocketmq/index.ts';
+import { testConformance } from './run.ts';
+import { withServer } from './servers.ts';
+
+await withServer('rocketmq', ({ url }) => {
+  const proxyOnly = new URL(url);
+  proxyOnly.searchParams.delete('namesrv');
+  return testConformance({
+    create: () => ({ url: proxyOnly.href, provisionUrl: url, driver: rocketmq }),
+    keyPlacement: { k0: 6, k1: 2, k2: 7 },
+  });
+});
