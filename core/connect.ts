@@ -1,0 +1,59 @@
+import * as z from 'zod';
+import type { Client, ConnectOptions } from './api/index.ts';
+import { RedomqClient } from './client.ts';
+import { limits, quote } from './limits.ts';
+import { count, parseOptions, positiveDuration, withMethods } from './options.ts';
+import { type BrokerUrl, type Driver, RedomqError } from './ports/index.ts';
+import { Runtime } from './runtime.ts';
+import { heldSends } from './transaction/medium.ts';
+import { parseUrl } from './url.ts';
+
+/** Drivers by URL scheme, each loaded only when its scheme is used. */
+export type DriverTable = Readonly<Record<string, () => Promise<Driver>>>;
+
+const connectOptions = z.strictObject({
+  url: z.union([z.string(), z.instanceof(URL).transform(String)], 'expected a string or a URL').optional(),
+  drivers: z.record(z.string(), withMethods<Driver>('a driver', 'connect')).default({}),
+  autoCreate: z.boolean().default(true),
+  maxBodyBytes: count.max(2 ** 28).default(limits.bodyBytes),
+  sendBufferBytes: count.default(32 * 2 ** 20),
+  connectTimeout: positiveDuration.default(10_000),
+  refreshInterval: positiveDuration.default(15_000),
+});
+
+export async function connectWith(builtIn: DriverTable, given?: string | URL | ConnectOptions): Promise<Client> {
+  const options = typeof given === 'string' || given instanceof URL ? { url: given } : given;
+  const settings = parseOptions('connect()', connectOptions, options);
+  const written = settings.url ?? process.env['REDOMQ_URL'];
+  if (!written?.trim()) {
+    throw new RedomqError('INVALID_URL', 'No broker URL was given. Pass one to connect(), or set REDOMQ_URL.');
+  }
+  const url = parseUrl(written);
+  const runtime = new Runtime(await findDriver(url, builtIn, settings.drivers), url, settings);
+  try {
+    await runtime.supervisor.start({ duringOutage: false });
+  } catch (error) {
+    runtime.topics.close();
+    throw error;
+  }
+  return new RedomqClient(runtime, heldSends(runtime.sender));
+}
+
+async function findDriver(url: BrokerUrl, builtIn: DriverTable, added: Record<string, Driver>): Promise<Driver> {
+  const loaders = new Map(Object.entries(builtIn));
+  for (const [scheme, driver] of Object.entries(added)) {
+    loaders.set(scheme.toLowerCase().replace(/:$/, ''), () => Promise.resolve(driver));
+  }
+  const driver = await loaders.get(url.scheme)?.();
+  if (!driver) {
+    const known = [...loaders.keys()].map((scheme) => `${scheme}:`).join(', ');
+    throw new RedomqError('INVALID_URL', `No backend has the scheme ${quote(url.scheme)}. The schemes are ${known}.`);
+  }
+  const { parameters = [] } = driver;
+  const unknown = Object.keys(url.parameters).find((name) => !parameters.includes(name));
+  if (unknown !== undefined) {
+    const known = parameters.length > 0 ? `takes only ${parameters.join(', ')}` : 'takes none';
+    throw new RedomqError('INVALID_URL', `Unknown URL parameter ${quote(unknown)}: ${url.scheme}: ${known}.`);
+  }
+  return driver;
+}

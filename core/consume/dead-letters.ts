@@ -1,0 +1,61 @@
+import type { DeadLetterInfo, Topic } from '../api/index.ts';
+import { printable } from '../limits.ts';
+import { messageOf, RedomqError } from '../ports/index.ts';
+import { Outgoing } from '../produce/outgoing.ts';
+import { defaultSendTimeout } from '../produce/sender.ts';
+import type { Runtime } from '../runtime.ts';
+import { deadLetters } from '../topic.ts';
+import { pause, recoveryDelay } from '../util/time.ts';
+import { deadLetterProperty, sendersProperties } from './delivery.ts';
+import type { Job } from './job.ts';
+
+/** Stores a group's dead letters. */
+export class DeadLetterWriter {
+  readonly #runtime: Runtime;
+  readonly #topic: Topic<unknown, unknown>;
+  readonly #group: string;
+
+  constructor(runtime: Runtime, topic: Topic<unknown, unknown>, group: string) {
+    this.#runtime = runtime;
+    this.#topic = topic;
+    this.#group = group;
+  }
+
+  /** Keeps trying while the lease lasts. Resolves to whether it is stored: until then the job must not be finished. */
+  async write(job: Job, reason: DeadLetterInfo['reason'], thrown: unknown): Promise<boolean> {
+    const { sender, reporter, topics } = this.#runtime;
+    const { id, key, tenure, record } = job;
+    const info: DeadLetterInfo = {
+      topic: this.#topic.name,
+      group: this.#group,
+      partition: tenure.partition,
+      reason,
+      error: printable(messageOf(thrown), 1000),
+      attempts: job.attempts,
+      at: Date.now(),
+    };
+    const properties = {
+      ...sendersProperties(record.properties),
+      [deadLetterProperty]: JSON.stringify({ version: 1, ...info }),
+    };
+    const target = topics.accessTo(deadLetters(this.#topic, this.#group));
+    try {
+      for (let failures = 1; ; failures++) {
+        try {
+          const letter = new Outgoing(target, { id, key, timestamp: record.timestamp, body: record.body, properties });
+          await sender.send([letter], undefined, { timeout: defaultSendTimeout, signal: tenure.signal });
+          reporter.deadLetter({ ...info, id, key, error: thrown });
+          return true;
+        } catch (cause) {
+          if (tenure.isLeaving) return false;
+          const message = `Cannot store a dead letter in ${target.spec.name}, so its key waits: ${messageOf(cause)}`;
+          const error = new RedomqError((cause as RedomqError).code, message, { cause });
+          reporter.failing(job, `dead letters ${info.topic}/${info.group}`, error);
+          await pause(recoveryDelay(failures), tenure.signal);
+        }
+      }
+    } finally {
+      reporter.recovered(job);
+    }
+  }
+}

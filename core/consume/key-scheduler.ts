@@ -1,0 +1,47 @@
+import { Fifo } from '../util/fifo.ts';
+
+export interface Keyed<T> {
+  readonly key: string | undefined;
+  /** The scheduler's own link to the next item of this key. */
+  behind: T | undefined;
+}
+
+/** Lets out one item per key at a time, in the order they came. Items without a key wait for nothing. */
+export class KeyScheduler<T extends Keyed<T>> {
+  readonly #lastOfKey = new Map<string, T>();
+  readonly #ready = new Fifo<T>();
+
+  add(item: T): void {
+    const { key } = item;
+    const last = key === undefined ? undefined : this.#lastOfKey.get(key);
+    if (last) last.behind = item;
+    else this.#ready.push(item);
+    if (key !== undefined) this.#lastOfKey.set(key, item);
+  }
+
+  /** The item holds its key until it is released. */
+  take(): T | undefined {
+    return this.#ready.shift();
+  }
+
+  /** Offers a taken item once more, still holding its key. */
+  offerAgain(item: T): void {
+    this.#ready.push(item);
+  }
+
+  release(item: T): void {
+    if (item.behind) this.#ready.push(item.behind);
+    else if (item.key !== undefined) this.#lastOfKey.delete(item.key);
+    item.behind = undefined;
+  }
+
+  /** Releases, untaken, the items that are not wanted and whose turn has come. */
+  discard(isUnwanted: (item: T) => boolean): void {
+    const kept: T[] = [];
+    for (let item = this.take(); item; item = this.take()) {
+      if (isUnwanted(item)) this.release(item);
+      else kept.push(item);
+    }
+    for (const item of kept) this.#ready.push(item);
+  }
+}

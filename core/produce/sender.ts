@@ -1,0 +1,47 @@
+import { RedomqError } from '../ports/index.ts';
+import type { Reporter } from '../reporter.ts';
+import type { Supervisor } from '../supervise/supervisor.ts';
+import type { TopicAccess } from '../supervise/topic-access.ts';
+import type { Outgoing } from './outgoing.ts';
+import { SendBuffer } from './send-buffer.ts';
+import { type CallTerms, SendCall, withdrawn } from './send-call.ts';
+import { TopicSender } from './topic-sender.ts';
+
+export const defaultSendTimeout = 30_000;
+
+/** A client's one path to the broker, for its producers, transactions and dead letters alike. */
+export class Sender {
+  readonly buffer: SendBuffer;
+  readonly #senders = new Map<TopicAccess, TopicSender>();
+  readonly #newSender: (topic: TopicAccess) => TopicSender;
+  #closed: RedomqError | undefined;
+
+  constructor(supervisor: Supervisor, reporter: Reporter, bufferBytes: number) {
+    this.buffer = new SendBuffer(bufferBytes);
+    this.#newSender = (topic) => new TopicSender(topic, supervisor, reporter);
+  }
+
+  /** Resolves to `result` once all the records are stored. They take their place in the order before this returns. */
+  send<Result>(records: readonly Outgoing[], result: Result, terms: CallTerms): Promise<Result> {
+    try {
+      if (this.#closed) throw this.#closed;
+      if (terms.signal?.aborted) throw withdrawn(terms.signal);
+      if (records.length === 0) return Promise.resolve(result);
+      const call = new SendCall(records, result, terms, this.buffer);
+      for (const record of records) {
+        this.#senders.getOrInsertComputed(record.topic, this.#newSender).enqueue(record, call.deadline);
+      }
+      return call.promise;
+    } catch (error) {
+      return Promise.reject(error as RedomqError);
+    }
+  }
+
+  /** Fails whatever is still unsettled. */
+  close(): void {
+    this.#closed = new RedomqError('CLOSED', 'The client closed before the broker confirmed the send.', {
+      stored: 'no',
+    });
+    for (const sender of this.#senders.values()) sender.close(this.#closed);
+  }
+}
