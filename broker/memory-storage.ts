@@ -1,5 +1,4 @@
 import { setImmediate } from 'node:timers/promises';
-import type { RedomqError } from '../core/ports/index.ts';
 import { Catalog } from './state/catalog.ts';
 import type { Change } from './state/changes.ts';
 import type { Partition } from './state/partition.ts';
@@ -8,7 +7,7 @@ import { readBytes, type Reader, type Storage } from './storage.ts';
 /** Holds each record in its partition's tail until every group has acknowledged it. */
 export class MemoryStorage implements Storage {
   readonly catalog = new Catalog({ history: false });
-  readonly failed = new Promise<RedomqError>(() => {});
+  readonly stopped = new AbortController().signal;
 
   async commit(changes: readonly Change[]): Promise<void> {
     // Without this a loop of awaited sends would starve consumers, timers and sockets.

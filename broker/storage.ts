@@ -1,4 +1,4 @@
-import type { RedomqError } from '../core/ports/index.ts';
+import { RedomqError } from '../core/ports/index.ts';
 import type { PlacedBatch } from './batch.ts';
 import type { Catalog } from './state/catalog.ts';
 import type { Change } from './state/changes.ts';
@@ -7,8 +7,8 @@ import type { Partition } from './state/partition.ts';
 /** Where the engine keeps its state. Disposing settles every commit under way. */
 export interface Storage extends AsyncDisposable {
   readonly catalog: Catalog;
-  /** Resolves if the storage stops for good. */
-  readonly failed: Promise<RedomqError>;
+  /** Aborts, with a `RedomqError`, if the storage stops for good. */
+  readonly stopped: AbortSignal;
   /** Stores all of the changes or none, and then applies them to the catalog. Takes a turn of the event loop at least. */
   commit(changes: readonly Change[]): Promise<void>;
   /** A reader holds nothing open, and is quickest when each call takes up where the last one ended. */
@@ -20,3 +20,14 @@ export type Reader = (offset: number) => PlacedBatch | Promise<PlacedBatch>;
 
 /** About how much a reader gives at a time. */
 export const readBytes = 128 * 1024;
+
+/** For a call that comes after the stop, and so is certain to store nothing. */
+export function throwIfStopped({ stopped }: Storage): void {
+  if (!stopped.aborted) return;
+  const { code, message, cause } = stopped.reason as RedomqError;
+  throw new RedomqError(code, message, { cause, stored: 'no' });
+}
+
+export function closedError(): RedomqError {
+  return new RedomqError('CLOSED', 'The built-in broker is closed. Connect again.', { stored: 'no' });
+}

@@ -26,7 +26,8 @@ const limits: AppendLimits = { batchRecords: 8192, batchBytes: 4 * 2 ** 20, reco
 export class EmbeddedConnection implements Connection {
   readonly capabilities: Capabilities;
   readonly admin: Admin;
-  readonly failed: Promise<RedomqError>;
+  /** Never: a log that has stopped must stay stopped, and not be opened anew. Its calls reject instead. */
+  readonly failed = new Promise<RedomqError>(() => {});
   readonly #engine: Engine;
   readonly #memberships = new Set<Disposable>();
   /** Stands in for a broker's socket: while there is a member, the process stays alive. */
@@ -36,7 +37,6 @@ export class EmbeddedConnection implements Connection {
     this.#engine = engine;
     this.capabilities = { history: engine.history, shared: false, window: Infinity, readsAhead: true, appendLanes: 1 };
     this.admin = adminOf(engine);
-    this.failed = engine.failed;
   }
 
   async openTopic(spec: TopicSpec, signal: AbortSignal): Promise<TopicHandle> {

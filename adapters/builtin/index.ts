@@ -1,6 +1,7 @@
 import { Engine } from '../../broker/engine/engine.ts';
+import { Log } from '../../broker/log/log.ts';
 import { MemoryStorage } from '../../broker/memory-storage.ts';
-import { RedomqError, type Driver } from '../../core/ports/index.ts';
+import { abortError, RedomqError, type Driver } from '../../core/ports/index.ts';
 import { call } from './call.ts';
 import { EmbeddedConnection } from './connection.ts';
 
@@ -17,6 +18,20 @@ export const memory: Driver = {
   },
 };
 
+/** `file:`, the built-in broker on a durable log in a folder. */
 export const file: Driver = {
-  connect: () => Promise.reject(new RedomqError('UNSUPPORTED', 'file: is not available yet. Use memory:.')),
+  async connect(url, signal) {
+    if (url.hosts.length > 0 || url.path === '') {
+      throw new RedomqError(
+        'INVALID_URL',
+        `"${url.display}" does not name a local folder. Use "file:./data" or "file:///var/lib/orders".`,
+      );
+    }
+    if (signal.aborted) throw abortError(signal);
+    // Not raced with the signal: it is brief, and an open left running would keep the next attempt out of the folder.
+    const engine = new Engine(await Log.open(url.path));
+    if (!signal.aborted) return new EmbeddedConnection(engine);
+    await engine[Symbol.asyncDispose]();
+    throw abortError(signal);
+  },
 };

@@ -2,7 +2,7 @@ import { RedomqError, type GroupSpec, type TopicSpec } from '../../core/ports/in
 import type { Batch } from '../batch.ts';
 import type { Append } from '../state/changes.ts';
 import type { Group, Topic } from '../state/topic.ts';
-import type { Storage } from '../storage.ts';
+import { closedError, throwIfStopped, type Storage } from '../storage.ts';
 import { Coordinator } from './coordinator.ts';
 import type { Member } from './member.ts';
 
@@ -16,14 +16,11 @@ export class Engine implements AsyncDisposable {
 
   constructor(storage: Storage) {
     this.#storage = storage;
+    storage.stopped.addEventListener('abort', () => this.#dissolveAll(storage.stopped.reason as RedomqError));
   }
 
   get history(): boolean {
     return this.#storage.catalog.history;
-  }
-
-  get failed(): Promise<RedomqError> {
-    return this.#storage.failed;
   }
 
   topics(): Topic[] {
@@ -104,19 +101,23 @@ export class Engine implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#closed = true;
-    for (const group of this.#coordinators.keys()) this.#dissolve(group);
+    this.#dissolveAll();
     await this.#storage[Symbol.asyncDispose]();
   }
 
   get #open(): Storage {
-    if (this.#closed)
-      throw new RedomqError('CLOSED', 'The built-in broker is closed. Connect again.', { stored: 'no' });
+    if (this.#closed) throw closedError();
+    throwIfStopped(this.#storage);
     return this.#storage;
   }
 
   #existing(topic: Topic): Topic {
     if (!this.#open.catalog.topics.has(topic.id)) throw topicNotFound(topic.name);
     return topic;
+  }
+
+  #dissolveAll(error?: RedomqError): void {
+    for (const group of this.#coordinators.keys()) this.#dissolve(group, error);
   }
 
   #dissolve(group: Group, error?: RedomqError): void {

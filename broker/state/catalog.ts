@@ -1,5 +1,6 @@
 import type { GroupSpec } from '../../core/ports/index.ts';
 import type { Change } from './changes.ts';
+import type { Partition } from './partition.ts';
 import { Topic } from './topic.ts';
 
 /**
@@ -20,6 +21,10 @@ export class Catalog {
 
   topicNamed(name: string): Topic | undefined {
     return this.#topicsByName.get(name);
+  }
+
+  partitions(): Partition[] {
+    return [...this.topics.values()].flatMap(({ partitions }) => partitions);
   }
 
   add(topic: Topic): Topic {
