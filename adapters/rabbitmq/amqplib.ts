@@ -1,0 +1,182 @@
+// The one file that knows amqplib, with every workaround for it.
+import type { Writable } from 'node:stream';
+import type { Channel as AmqplibChannel, ChannelModel, ConsumeMessage } from 'amqplib';
+import { abortable, loadClient, RedomqError } from '../../core/ports/index.ts';
+import { translate } from './errors.ts';
+import type { Host, Settings } from './settings.ts';
+
+export type Channel = AmqplibChannel;
+export type Delivery = ConsumeMessage;
+
+/** A channel in confirm mode that takes ready-made frames. */
+export interface FrameChannel {
+  readonly number: number;
+  readonly frameMax: number;
+  write(frames: Buffer): void;
+}
+
+export interface ConfirmListener {
+  confirmed(tag: number, multiple: boolean, stored: boolean): void;
+  returned(routingKey: string): void;
+  closed(reason: unknown): void;
+}
+
+interface Internals {
+  readonly frameMax: number;
+  readonly channels: readonly { readonly buffer: Writable }[];
+}
+
+const CONNECT_TIMEOUT = 10_000;
+const FAREWELL_TIMEOUT = 500;
+/** A message's headers must fit in one frame, or the broker closes the connection. */
+const LEAST_FRAME_MAX = 16_384;
+
+/** One TCP connection. */
+export class Link implements AsyncDisposable {
+  readonly #model: ChannelModel;
+  readonly #socket: AbortController;
+  readonly #failed = Promise.withResolvers<RedomqError>();
+  #failure: unknown;
+  #alarm: string | undefined;
+  #nextAlarm = Promise.withResolvers<void>();
+
+  static async open(settings: Settings, { host, port }: Host, signal: AbortSignal): Promise<Link> {
+    const { connect } = await loadClient('amqplib', () => import('amqplib'));
+    const { tls, username, password, vhost, heartbeatSeconds: heartbeat } = settings;
+    // amqplib only half-closes its socket, which a dead peer then keeps open. Aborting destroys it.
+    const socket = new AbortController();
+    const protocol = tls ? 'amqps' : 'amqp';
+    const options = {
+      ...tls,
+      signal: socket.signal,
+      noDelay: true,
+      timeout: CONNECT_TIMEOUT,
+      clientProperties: { connection_name: 'redomq' },
+    };
+    try {
+      const target = {
+        protocol,
+        hostname: host,
+        port,
+        username,
+        password,
+        heartbeat,
+        vhost: encodeURIComponent(vhost),
+      };
+      const link = connect(target, options).then((model) => new Link(model, socket, settings.display));
+      return await abortable(link, signal);
+    } catch (thrown) {
+      socket.abort();
+      throw translate(thrown, `Cannot connect to RabbitMQ at ${host}:${port}, vhost "${vhost}", as "${username}"`);
+    }
+  }
+
+  private constructor(model: ChannelModel, socket: AbortController, display: string) {
+    this.#model = model;
+    this.#socket = socket;
+    model.on('error', (error) => (this.#failure ??= error));
+    model.on('close', (error) => {
+      this.#failure ??= error ?? new Error('Connection closed');
+      this.#failed.resolve(translate(this.#failure, `The connection to ${display} ended`));
+      // A moment later, so that the reply to the broker's own close gets out.
+      setImmediate(() => socket.abort());
+    });
+    model.on('blocked', (reason) => {
+      this.#alarm = reason;
+      this.#nextAlarm.resolve();
+    });
+    model.on('unblocked', () => {
+      this.#alarm = undefined;
+      this.#nextAlarm = Promise.withResolvers();
+    });
+    const { frameMax } = this.#internals;
+    if (frameMax < LEAST_FRAME_MAX) {
+      throw new RedomqError(
+        'UNSUPPORTED',
+        `RabbitMQ's frame_max is ${frameMax}. Raise it to ${LEAST_FRAME_MAX} or more.`,
+      );
+    }
+  }
+
+  get failed(): Promise<RedomqError> {
+    return this.#failed.promise;
+  }
+
+  /** Why the broker has stopped reading from this connection, while it has. */
+  get alarm(): string | undefined {
+    return this.#alarm;
+  }
+
+  /** Resolves once `alarm` is set. */
+  get alarmed(): Promise<void> {
+    return this.#nextAlarm.promise;
+  }
+
+  get #internals(): Internals {
+    return this.#model.connection as unknown as Internals;
+  }
+
+  async openChannel(closed: (reason: unknown) => void): Promise<Channel> {
+    return this.#watch(await this.#model.createChannel(), closed);
+  }
+
+  /** amqplib spends several buffers, a callback and a socket write on each message. This spends them on a batch. */
+  async openFrameChannel(listener: ConfirmListener): Promise<FrameChannel> {
+    const channel = this.#watch(await this.#model.createConfirmChannel(), (reason) => listener.closed(reason));
+    // Its own tally of confirms knows nothing of these messages.
+    channel.removeAllListeners('ack').removeAllListeners('nack');
+    channel.on('ack', ({ deliveryTag, multiple }) => listener.confirmed(deliveryTag, multiple, true));
+    channel.on('nack', ({ deliveryTag, multiple }) => listener.confirmed(deliveryTag, multiple, false));
+    channel.on('return', ({ fields }) => listener.returned(fields.routingKey));
+    const number = (channel as unknown as { ch: number }).ch;
+    const { frameMax, channels } = this.#internals;
+    const { buffer } = channels[number]!;
+    return { number, frameMax, write: (frames) => buffer.write(frames) };
+  }
+
+  /** Publishes one message, and resolves once it is confirmed. */
+  async sendToQueue(queue: string, body: Buffer): Promise<void> {
+    let reason: unknown;
+    const channel = await this.#model.createConfirmChannel();
+    this.#watch(channel, (why) => (reason = why));
+    try {
+      channel.sendToQueue(queue, body, { persistent: true });
+      await channel.waitForConfirms();
+    } catch (thrown) {
+      throw reason ?? thrown;
+    } finally {
+      await closeChannel(channel);
+    }
+  }
+
+  /** A channel error that nobody hears would end the connection. */
+  #watch(channel: Channel, closed: (reason: unknown) => void): Channel {
+    let reason: unknown;
+    channel.on('error', (error) => (reason = error));
+    channel.on('close', () => closed(reason ?? this.#failure ?? new Error('Connection closed')));
+    return channel;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await briefly(this.#model.close());
+    this.#socket.abort();
+    await this.failed;
+  }
+}
+
+export function ackThrough(channel: Channel, deliveryTag: number): void {
+  channel.ack({ fields: { deliveryTag } } as Delivery, true);
+}
+
+/** Waits briefly for the broker's answer, which shows that it has read the channel's acks. Never rejects. */
+export function closeChannel(channel: Channel): Promise<void> {
+  return briefly(channel.close());
+}
+
+/** Waits for a step of closing, but not for a dead broker. Such a step fails only if all is closed already. */
+export async function briefly(closing: Promise<unknown>): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<unknown>();
+  using _ = setTimeout(resolve, FAREWELL_TIMEOUT);
+  closing.then(resolve, resolve);
+  await promise;
+}

@@ -1,0 +1,125 @@
+import type { RedomqError, Sink } from '../../core/ports/index.ts';
+import { briefly, type Link } from './amqplib.ts';
+import type { Control } from './control.ts';
+import { translate } from './errors.ts';
+import { Inlet, WINDOW, type Place } from './inlet.ts';
+import type { QueueSet } from './names.ts';
+import { priorities, type Seat, type Seats } from './seats.ts';
+
+const WATCH_INTERVAL = 500;
+const LOOKS_PER_SURVEY = 10;
+
+export interface Lines {
+  readonly link: Link;
+  readonly control: Control;
+  readonly seats: Seats;
+}
+
+interface Watch {
+  /** How much had been delivered at the last look. */
+  delivered: number;
+  /** Messages were waiting then that the broker could have delivered. */
+  passedOver: boolean;
+  busy: boolean;
+}
+
+/** One subscription. It consumes every partition, and the broker picks by priority which of them it is given. */
+export class Member implements AsyncDisposable {
+  readonly #lines: Lines;
+  readonly #set: QueueSet;
+  readonly #sink: Sink;
+  readonly #inlets = new Map<Inlet, Watch>();
+  #seat: Seat | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #members = 1;
+  #ended = false;
+
+  constructor(lines: Lines, set: QueueSet, sink: Sink) {
+    this.#lines = lines;
+    this.#set = set;
+    this.#sink = sink;
+  }
+
+  async join(partitions: number): Promise<void> {
+    this.#seat = await this.#lines.seats.take(this.#set);
+    if (this.#ended) return this[Symbol.asyncDispose]();
+    const ranks = priorities(this.#seat.number, partitions);
+    await Promise.all(ranks.map((priority, p) => this.#open({ queue: this.#set.queue(p), partition: p, priority })));
+    let looks = 0;
+    if (!this.#ended) this.#timer = setInterval(() => this.#look(++looks % LOOKS_PER_SURVEY === 0), WATCH_INTERVAL);
+  }
+
+  async #open(place: Place): Promise<void> {
+    if (this.#ended) return;
+    const inlet = new Inlet(place, {
+      assigned: (lease) => this.#sink.assigned(lease),
+      failed: (error) => this.#fail(error),
+    });
+    this.#inlets.set(inlet, { delivered: 0, passedOver: false, busy: false });
+    await inlet.open(this.#lines.link);
+  }
+
+  #look(survey: boolean): void {
+    const fail = (thrown: unknown) => this.#fail(translate(thrown, `Cannot consume from "${this.#set.exchange}"`));
+    for (const [inlet, watch] of this.#inlets) {
+      const holdsUp = inlet.delivered === watch.delivered && inlet.unacknowledged > 0 && inlet.unacknowledged < WINDOW;
+      watch.delivered = inlet.delivered;
+      if (!holdsUp) watch.passedOver = false;
+      else if (!watch.busy) this.#yieldIfOutranked(inlet, watch).catch(fail);
+    }
+    if (survey) this.#survey().catch(fail);
+  }
+
+  /**
+   * When a member of higher priority joins, the broker tells nobody: it delivers no more until this one has acknowledged
+   * all. Behind a key in back-off that would stop the whole partition. It shows as messages that wait in spite of room.
+   */
+  async #yieldIfOutranked(inlet: Inlet, watch: Watch): Promise<void> {
+    const { delivered, place } = inlet;
+    watch.busy = true;
+    const { messageCount, consumerCount } = await this.#lines.control.call((channel) =>
+      channel.checkQueue(place.queue),
+    );
+    const passedOver = messageCount > 0 && consumerCount > 1 && inlet.delivered === delivered;
+    if (passedOver && watch.passedOver && !this.#ended) {
+      await inlet.handOver();
+      this.#inlets.delete(inlet);
+      await this.#open(place);
+    }
+    watch.passedOver = passedOver;
+    watch.busy = false;
+  }
+
+  /** Notices what the broker never tells: that the group is cut off from its topic, or that partitions may have moved. */
+  async #survey(): Promise<void> {
+    const { control } = this.#lines;
+    const { consumerCount } = await control.call(async (channel) => {
+      await channel.checkExchange(this.#set.topicExchange);
+      await channel.checkExchange(this.#set.exchange);
+      return channel.checkQueue(this.#set.queue(0));
+    });
+    const grown = consumerCount > this.#members;
+    this.#members = consumerCount;
+    if (!grown || this.#ended) return;
+    const idle = this.#inlets.keys().filter((inlet) => inlet.unacknowledged === 0);
+    await Promise.all(idle.map((inlet) => inlet.release()));
+  }
+
+  #fail(error: RedomqError): void {
+    if (this.#ended) return;
+    this.#end();
+    this.#sink.failed(error);
+  }
+
+  #end(): void {
+    this.#ended = true;
+    clearInterval(this.#timer);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#end();
+    const seat = this.#seat;
+    this.#seat = undefined;
+    await Promise.all([...this.#inlets.keys().map((inlet) => inlet.close()), seat && briefly(seat.leave())]);
+  }
+}
