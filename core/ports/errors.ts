@@ -35,7 +35,13 @@ const retryableByCode = {
   TRANSACTION_ENDED: false,
   TRANSACTION_OVERLAP: false,
   TOO_MANY_CONFLICTS: true,
+  TRANSACTION_ROLLED_BACK: false,
   HOOK_FAILED: false,
+
+  STORE_UNAVAILABLE: true,
+  STORE_REFUSED: false,
+  SCHEMA_MISMATCH: false,
+  OUTBOX_UNRELAYED: false,
 } as const;
 
 /** What went wrong, for programs to branch on. */
