@@ -1,11 +1,40 @@
 import type { Check } from '../check.ts';
+import { bodies } from './bodies.ts';
+import { connecting } from './connecting.ts';
 import { consuming } from './consuming.ts';
+import { deadLettering } from './dead-letters.ts';
+import { groups } from './groups.ts';
+import { health } from './health.ts';
+import { hooks } from './hooks.ts';
+import { host } from './host.ts';
+import { limits } from './limits.ts';
+import { order } from './order.ts';
+import { retries } from './retries.ts';
+import { sendFailures } from './send-failures.ts';
 import { sending } from './sending.ts';
+import { setUp } from './set-up.ts';
+import { shutdown } from './shutdown.ts';
 import { starts } from './starts.ts';
+import { topics } from './topics.ts';
+import { transactions } from './transactions.ts';
 
-/** The contract tier, by subject. */
+/** The contract tier, by subject. The slowest come first, so that a concurrent run does not end waiting for them. */
 export const contract: Readonly<Record<string, readonly Check[]>> = {
+  host,
+  retries,
+  order,
+  groups,
+  topics,
+  bodies,
+  limits,
   sending,
+  'failed sends': sendFailures,
   consuming,
   'where a group starts': starts,
+  'dead letters': deadLettering,
+  transactions: [...transactions, ...hooks],
+  health,
+  shutdown,
+  connecting,
+  'set-up': setUp,
 };

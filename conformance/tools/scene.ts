@@ -50,6 +50,12 @@ export class Scene implements AsyncDisposable {
     return topic<T, Input>(name, { partitions: 1, ...options });
   }
 
+  /** Has a topic that was made elsewhere removed with the scene's own. */
+  adopt<Named extends { readonly name: string }>(named: Named): Named {
+    this.#topics.add(named.name);
+    return named;
+  }
+
   /** A client. Several reach the same topics on every backend. */
   connect(options?: ConnectOptions): Promise<Session> {
     const { driver, provisionUrl } = this.target;
