@@ -96,7 +96,7 @@ export const bodies = [
 
   check("another client's record is read, though it has no id and is a tombstone", async (scene) => {
     const session = await scene.connect();
-    const topic = scene.topic({ schema: z.string() });
+    const topic = scene.topic();
     session.tap.rewrite = ({ key, timestamp, receipt }) => ({
       id: undefined,
       key,

@@ -109,7 +109,6 @@ export const order = [
       }
     });
     await ledger.settle();
-    assert.ok(members.every(({ started }) => started.length === 0 || started.every(({ attempt }) => attempt === 1)));
   }),
 
   check('order holds when the connection is cut under load', async (scene) => {

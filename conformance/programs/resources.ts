@@ -5,7 +5,9 @@ import { readdirSync } from 'node:fs';
 export function watchResources() {
   const timers = new Set<number>();
   createHook({
-    init: (id, type) => void (type === 'Timeout' && timers.add(id)),
+    init(id, type) {
+      if (type === 'Timeout') timers.add(id);
+    },
     destroy: (id) => void timers.delete(id),
   }).enable();
   return () => ({

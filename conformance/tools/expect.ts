@@ -14,7 +14,7 @@ export async function failure(call: Promise<unknown> | (() => unknown), ...codes
     return error;
   }
   if (Symbol.asyncDispose in Object(outcome)) await (outcome as AsyncDisposable)[Symbol.asyncDispose]();
-  return assert.fail(`Expected ${codes.join(' or ') || 'an error'}, but the call succeeded: ${String(call)}`);
+  return assert.fail(`Expected ${codes.join(' or ') || 'an error'}, but the call succeeded.`);
 }
 
 /** Lets all that is ready to run in this process run. */

@@ -22,7 +22,7 @@ export class Tap implements Driver, Deliveries {
 
   /** Stands in for the driver's `append`, which is `pass`. */
   onAppend = (_: Append, pass: () => Promise<AppendFailures>): Promise<AppendFailures> => pass();
-  beforeOpen = (_: TopicSpec): unknown => undefined;
+  beforeOpen: (spec: TopicSpec) => unknown = () => {};
   beforeSubscribe = (): unknown => undefined;
   rewrite = (record: IncomingRecord): IncomingRecord => record;
 
