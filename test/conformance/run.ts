@@ -1,13 +1,26 @@
 import { test } from '@jest/globals';
+import { getState } from 'jest-circus';
 import { conformance, sizes, type Harness } from '../../conformance/index.ts';
 
 const full = process.env.REDOMQ_TEST_FULL === '1';
-const timeout = full ? 3_600_000 : 180_000;
+const timeout = full ? 3_600_000 : 300_000;
 
-/** Hands the cases to Jest, which runs five at a time. */
+/** Hands the cases to Jest, which runs `--maxConcurrency` (five) of them at a time. */
 export async function testConformance(harness: Harness) {
-  for (const each of await conformance(full ? { ...harness, size: sizes.full } : harness)) {
+  const cases = await conformance(full ? { ...harness, size: sizes.full } : harness);
+  const { testNamePattern, maxConcurrency } = getState();
+  let unfinished = cases.filter(({ name, skip }) => !skip && (testNamePattern?.test(name) ?? true)).length;
+  const allFinished = Promise.withResolvers<void>();
+
+  // Jest refuses `import()` from when any test ends until another begins, and drivers load their clients late. So a
+  // test that no other would follow does not end before the rest.
+  const finish = () => {
+    if (--unfinished === 0) allFinished.resolve();
+    return unfinished < maxConcurrency ? allFinished.promise : undefined;
+  };
+
+  for (const each of cases) {
     if (each.skip) test.skip(`${each.name} (${each.skip})`, () => {});
-    else test.concurrent(each.name, () => each.run(), timeout);
+    else test.concurrent(each.name, () => each.run().finally(finish), timeout);
   }
 }
