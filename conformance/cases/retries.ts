@@ -51,9 +51,9 @@ export const retries = [
     });
     await session.mq.producer(topic).sendBatch(range(24).map((key) => ({ key, body: key })));
     const member = await session.join(topic, {}, ({ id, attempt }) => {
-      // Node's timers count from the start of the event loop's turn, so one may fire early by as long as a turn lasts.
-      if (Date.now() < (due.get(id) ?? 0) - 250) early.push(attempt);
-      due.set(id, Date.now());
+      // Timers count whole milliseconds.
+      if (performance.now() < (due.get(id) ?? 0) - 2) early.push(attempt);
+      due.set(id, performance.now());
       if (attempt <= 4) fail();
     });
     await member.take(24);

@@ -1,5 +1,4 @@
 import { test } from '@jest/globals';
-import { getState } from 'jest-circus';
 import { conformance, sizes, type Harness } from '../../conformance/index.ts';
 
 const full = process.env.REDOMQ_TEST_FULL === '1';
@@ -8,7 +7,7 @@ const timeout = full ? 3_600_000 : 300_000;
 /** Hands the cases to Jest, which runs `--maxConcurrency` (five) of them at a time. */
 export async function testConformance(harness: Harness) {
   const cases = await conformance(full ? { ...harness, size: sizes.full } : harness);
-  const { testNamePattern, maxConcurrency } = getState();
+  const { testNamePattern, maxConcurrency } = globalThis[Symbol.for('JEST_STATE_SYMBOL')];
   let unfinished = cases.filter(({ name, skip }) => !skip && (testNamePattern?.test(name) ?? true)).length;
   const allFinished = Promise.withResolvers<void>();
 
