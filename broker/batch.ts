@@ -33,8 +33,8 @@ export function encodeBatch(records: readonly OutgoingRecord[]): Batch {
   for (let index = 0; index < records.length; index++) {
     const { id, key, timestamp, body } = records[index]!;
     const idAt = at + headerBytes;
-    const keyAt = idAt + bytes.write(id, idAt);
-    const propertiesAt = key ? keyAt + bytes.write(key, keyAt) : keyAt;
+    const keyAt = idAt + writeText(bytes, id, idAt);
+    const propertiesAt = key ? keyAt + writeText(bytes, key, keyAt) : keyAt;
     const text = propertyTexts[index];
     const bodyAt = text ? propertiesAt + bytes.write(text, propertiesAt) : propertiesAt;
     if (body !== null) bytes.set(body, bodyAt);
@@ -95,6 +95,16 @@ export function takeBatches<T extends Batch>(batches: readonly T[], from: number
 
 function textBytes(text: string | undefined): number {
   return text ? Buffer.byteLength(text) : 0;
+}
+
+/** Ids and keys are mostly short and ASCII, which a loop writes in less time than a call into Node takes. */
+function writeText(bytes: Buffer, text: string, at: number): number {
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code > 0x7f) return bytes.write(text, at);
+    bytes[at + index] = code;
+  }
+  return text.length;
 }
 
 function viewOf(bytes: Buffer): DataView {

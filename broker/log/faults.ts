@@ -13,7 +13,7 @@ export function writeFailed(folder: string, cause: unknown): RedomqError {
   return new RedomqError(
     'DISK_FAILED',
     `Cannot write to ${folder} (${messageOf(cause)}). If the disk is full, make room: sends then work again.`,
-    { cause, stored: 'no', retryable: true },
+    { cause, stored: 'no' },
   );
 }
 

@@ -20,14 +20,23 @@ export interface FrameHeader {
   readonly count: number;
 }
 
-export function encodeFrame(payload: readonly Buffer[], count: number, place: FramePlace): Buffer {
-  const frame = Buffer.concat([Buffer.allocUnsafe(frameHeaderBytes), ...payload]);
-  mark.copy(frame);
-  frame.writeUInt32LE(frame.length - frameHeaderBytes, 4);
-  frame.writeUInt32LE(count, 8);
-  frame.writeUInt32LE(crc32c(frame.subarray(frameHeaderBytes)), 12);
-  frame.writeUInt32LE(headerChecksum(frame, place), 16);
-  return frame;
+/** A frame in pieces, which are written side by side and never copied together. */
+export interface Frame {
+  readonly header: Buffer;
+  readonly payload: readonly Buffer[];
+  readonly size: number;
+}
+
+export function encodeFrame(payload: readonly Buffer[], count: number, place: FramePlace): Frame {
+  const length = payload.reduce((sum, part) => sum + part.length, 0);
+  const checksum = payload.reduce((soFar, part) => crc32c(part, soFar), 0);
+  const header = Buffer.allocUnsafe(frameHeaderBytes);
+  mark.copy(header);
+  header.writeUInt32LE(length, 4);
+  header.writeUInt32LE(count, 8);
+  header.writeUInt32LE(checksum, 12);
+  header.writeUInt32LE(headerChecksum(header, place), 16);
+  return { header, payload, size: frameHeaderBytes + length };
 }
 
 /** The header that these bytes begin with, if it is whole and intact. */

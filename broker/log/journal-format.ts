@@ -2,7 +2,7 @@ import { RedomqError } from '../../core/ports/index.ts';
 import type { Append, Change } from '../state/changes.ts';
 import type { Snapshot } from '../state/snapshot.ts';
 import { damaged } from './faults.ts';
-import { encodeFrame, hasFrameAfter, readHeader, readPayload, type FramePlace } from './frame.ts';
+import { encodeFrame, hasFrameAfter, readHeader, readPayload, type Frame, type FramePlace } from './frame.ts';
 
 /** Covers all that is in a folder: frames, changes, snapshots, records and file names. */
 export const formatVersion = 1;
@@ -54,7 +54,7 @@ export function checkFormat(journal: Buffer, file: string): void {
 }
 
 /** The payload is a length (u32), that much JSON, and then the appends' records, of which the JSON has the lengths. */
-export function encodeCommit({ snapshot, changes }: Commit, place: FramePlace): Buffer {
+export function encodeCommit({ snapshot, changes }: Commit, place: FramePlace): Frame {
   const records: Buffer[] = [];
   const stored = changes.map((change): StoredChange => {
     if (change.op !== 'append') return change;

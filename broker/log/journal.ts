@@ -1,11 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { existsSync, fstatSync, writeSync } from 'node:fs';
-import { open, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
+import { open, readFile, rename, rm, type FileHandle } from 'node:fs/promises';
 import type { Change } from '../state/changes.ts';
 import { deleted } from './faults.ts';
 import { openFolder, type Folder } from './folder.ts';
 import { frameHeaderBytes } from './frame.ts';
 import { decodeJournal, encodeCommit, encodeJournalHeader, journalHeaderBytes, type Commit } from './journal-format.ts';
+import { writeAll, writeAllSync } from './write-all.ts';
 
 /** The file grows by zeros, ahead of its commits: syncing an overwrite spares the file system a commit of its own. */
 const zeros = Buffer.alloc(2 ** 20);
@@ -56,11 +57,11 @@ export class Journal implements AsyncDisposable {
 
   async commit(changes: readonly Change[]): Promise<void> {
     const frame = encodeCommit({ changes }, { salt: this.#salt, position: this.#end });
-    this.reserve(frame.length);
+    this.reserve(frame.size);
     // Into the page cache, which takes less than a trip to the thread pool. Header last: a failed write leaves no frame.
-    this.#write(frame.subarray(frameHeaderBytes), this.#end + frameHeaderBytes);
-    this.#write(frame.subarray(0, frameHeaderBytes), this.#end);
-    this.#end += frame.length;
+    writeAllSync(this.#file, frame.payload, this.#end + frameHeaderBytes);
+    writeAllSync(this.#file, [frame.header], this.#end);
+    this.#end += frame.size;
     this.#recordBytes += recordBytesOf(changes);
     this.#isSealed = changes.length === 0;
     await this.#folder.syncFile(this.#file, this.#folder.journal);
@@ -70,11 +71,11 @@ export class Journal implements AsyncDisposable {
   async restart(first: Commit): Promise<void> {
     const folder = this.#folder;
     const salt = randomInt(2 ** 32);
-    const parts = [encodeJournalHeader(salt), encodeCommit(first, { salt, position: journalHeaderBytes })];
+    const frame = encodeCommit(first, { salt, position: journalHeaderBytes });
     await using cleanup = new AsyncDisposableStack();
     cleanup.defer(() => rm(folder.nextJournal, { force: true }));
     const file = cleanup.use(await open(folder.nextJournal, 'w'));
-    await writeFile(file, [...parts, zeros]);
+    await writeAll(file, [encodeJournalHeader(salt), frame.header, ...frame.payload, zeros], 0);
     await folder.syncFile(file, folder.nextJournal);
     await using parent = await openFolder(folder.path);
     cleanup.move();
@@ -82,7 +83,7 @@ export class Journal implements AsyncDisposable {
     const replaced: FileHandle | undefined = this.#file;
     this.#file = file;
     this.#salt = salt;
-    this.#end = this.#snapshotEnd = journalHeaderBytes + parts[1]!.length;
+    this.#end = this.#snapshotEnd = journalHeaderBytes + frame.size;
     this.#fileSize = this.#end + zeros.length;
     this.#recordBytes = recordBytesOf(first.changes);
     this.#isSealed = true;
@@ -123,16 +124,10 @@ export class Journal implements AsyncDisposable {
       this.#fileSize = end;
     }
     // The last commit may be in the page cache only, and after a failed sync even marked clean. Writing it again is safe.
-    if (commits.length > 1) this.#write(bytes.subarray(positions.at(-1), end), positions.at(-1)!);
+    if (commits.length > 1) writeAllSync(this.#file, [bytes.subarray(positions.at(-1), end)], positions.at(-1)!);
     await folder.syncFile(this.#file, folder.journal);
     await rm(folder.nextJournal, { force: true });
     return commits;
-  }
-
-  #write(bytes: Buffer, position: number): void {
-    for (let done = 0; done < bytes.length;) {
-      done += writeSync(this.#file.fd, bytes, done, bytes.length - done, position + done);
-    }
   }
 }
 

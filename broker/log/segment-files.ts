@@ -5,6 +5,7 @@ import { takeBatches } from '../batch.ts';
 import type { Partition, Segment, TailBatch } from '../state/partition.ts';
 import type { Folder } from './folder.ts';
 import { encodeFrame } from './frame.ts';
+import { writeAll } from './write-all.ts';
 
 /** Batches are joined into frames of about this size, so that messages sent one by one are read back in bulk. */
 const frameBytes = 32 * 1024;
@@ -36,20 +37,20 @@ export async function flushTail(folder: Folder, partition: Partition, bounds: Se
 
 async function extend(folder: Folder, path: string, segment: Segment, batches: TailBatch[]): Promise<Segment> {
   let { count, size } = segment;
-  const frames: Buffer[] = [];
+  const parts: Buffer[] = [];
   for (let next = 0; next < batches.length;) {
     const joined = takeBatches(batches, next, frameBytes);
     const records = joined.reduce((sum, batch) => sum + batch.count, 0);
     const payload = joined.map(({ bytes }) => bytes);
-    frames.push(encodeFrame(payload, records, { salt: segment.salt, position: size }));
-    size += frames.at(-1)!.length;
+    const frame = encodeFrame(payload, records, { salt: segment.salt, position: size });
+    parts.push(frame.header, ...payload);
+    size += frame.size;
     count += records;
     next += joined.length;
   }
 
   await using file = await open(path, segment.size === 0 ? 'w' : 'r+');
-  const { bytesWritten } = await file.writev(frames, segment.size);
-  if (segment.size + bytesWritten < size) throw new Error(`no room for all of ${path}`);
+  await writeAll(file, parts, segment.size);
   await folder.syncFile(file, path);
   const time = batches.reduce((newest, batch) => Math.max(newest, batch.time), segment.time);
   return { ...segment, count, size, time };
