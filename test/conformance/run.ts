@@ -4,10 +4,15 @@ import { conformance, sizes, type Harness } from '../../conformance/index.ts';
 const full = process.env.REDOMQ_TEST_FULL === '1';
 const timeout = full ? 3_600_000 : 300_000;
 
+/** `getState` of jest-circus is no use here: importing it inside a test resets the state. */
+function jestState() {
+  return globalThis[Object.getOwnPropertySymbols(globalThis).find((key) => key.description === 'JEST_STATE_SYMBOL')];
+}
+
 /** Hands the cases to Jest, which runs `--maxConcurrency` (five) of them at a time. */
 export async function testConformance(harness: Harness) {
   const cases = await conformance(full ? { ...harness, size: sizes.full } : harness);
-  const { testNamePattern, maxConcurrency } = globalThis[Symbol.for('JEST_STATE_SYMBOL')];
+  const { testNamePattern, maxConcurrency } = jestState();
   let unfinished = cases.filter(({ name, skip }) => !skip && (testNamePattern?.test(name) ?? true)).length;
   const allFinished = Promise.withResolvers<void>();
 
