@@ -5,4 +5,8 @@ export default {
   testMatch: ['**/*.test.ts'],
   modulePathIgnorePatterns: ['<rootDir>/dist/'],
   testTimeout: 60_000,
+  // Most tests wait for a broker or a timer, so the workers may outnumber the cores.
+  maxWorkers: 4,
+  testSequencer: '<rootDir>/scripts/test/sequencer.js',
+  workerGracefulExitTimeout: 10_000,
 };
