@@ -1,0 +1,150 @@
+import {
+  type Capabilities,
+  type GroupSpec,
+  type HalfMessage,
+  type OutgoingRecord,
+  RedomqError,
+  type Sink,
+  type TopicSpec,
+} from '../../../core/ports/index.ts';
+import { appendEach } from '../append-each.ts';
+import { asAuthFailure, disposed, hasCode } from '../errors.ts';
+import { halfMessage } from '../half-messages.ts';
+import { type OutgoingMessage, toMessage } from '../message.ts';
+import { nativeGroup, nativeTopic } from '../names.ts';
+import { keylessGroups } from '../placement.ts';
+import type { Settings } from '../settings.ts';
+import { FETCH_MESSAGES, HEARTBEAT_MS, type OnCheck, queuesOf, type Route, type Transport } from '../transport.ts';
+import { ProxyMember } from './member.ts';
+import { Session } from './session.ts';
+import { Channel, ProxyClient, type Stubs } from './vendor.ts';
+
+type TopicName = Pick<TopicSpec, 'name' | 'partitions' | 'halfMessages'>;
+
+const CONNECT_MS = 5000;
+
+/** gRPC through the proxy, which offers no administration. */
+export class ProxyTransport implements Transport {
+  readonly capabilities: Capabilities = {
+    history: true,
+    shared: true,
+    window: FETCH_MESSAGES,
+    readsAhead: true,
+    appendLanes: 8,
+  };
+  readonly batchRecords = 64;
+  readonly admin = undefined;
+  readonly failed: Promise<RedomqError>;
+  readonly #fail: (error: RedomqError) => void;
+  readonly #settings: Settings;
+  readonly #stubs: Stubs;
+  readonly #sessions = new Set<Session>();
+  readonly #keylessGroups = new Map<number, string[]>();
+  #channel: Channel;
+  #client: ProxyClient;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(settings: Settings, stubs: Stubs) {
+    ({ promise: this.failed, resolve: this.#fail } = Promise.withResolvers<RedomqError>());
+    this.#settings = settings;
+    this.#stubs = stubs;
+    this.#channel = new Channel(stubs, settings.proxies[0]!, settings, this.#fail);
+    this.#client = new ProxyClient(this.#channel);
+  }
+
+  /** Keeps to the first proxy that answers, since sessions and half messages live in one proxy's memory. */
+  async connect(): Promise<void> {
+    for (const next of [...this.#settings.proxies.slice(1), undefined]) {
+      try {
+        await this.#client.heartbeat(undefined, CONNECT_MS);
+        break;
+      } catch (error) {
+        if (next === undefined || !hasCode(error, 'UNREACHABLE')) throw asAuthFailure(error);
+        this.#channel.close();
+        this.#channel = new Channel(this.#stubs, next, this.#settings, this.#fail);
+        this.#client = new ProxyClient(this.#channel);
+      }
+    }
+    if (this.#closed) throw disposed('no');
+    // The channel itself tells of a proxy that has gone or fallen silent.
+    this.#timer = setInterval(() => void this.#client.heartbeat().catch(() => {}), HEARTBEAT_MS);
+  }
+
+  async open(spec: TopicName): Promise<Route> {
+    const topic = nativeTopic(spec.name);
+    const routed = await this.#client.route(topic).catch((error: unknown) => {
+      throw hasCode(error, 'TOPIC_NOT_FOUND') ? missingTopic(spec, topic) : error;
+    });
+    // Each queue is listed once for every replica.
+    const counts = new Map<string, number>();
+    for (const { broker, id } of routed) counts.set(broker, Math.max(counts.get(broker) ?? 0, id + 1));
+    if (!routed[0]) throw missingTopic(spec, topic);
+    if (counts.size > 1 && new Set(routed.map((queue) => queue.endpoint)).size > 1) {
+      const message = `Topic "${spec.name}" lies on several brokers, each with its own proxy, and these do not agree on where a key goes. Add namesrv to the URL, or run the proxy in cluster mode.`;
+      throw new RedomqError('UNSUPPORTED', message);
+    }
+    return { name: spec.name, topic, type: routed[0].type, queues: queuesOf(counts) };
+  }
+
+  append({ topic, queues }: Route, records: readonly OutgoingRecord[], signal: AbortSignal) {
+    const send = (record: OutgoingRecord) => {
+      const message = toMessage(record, record.timestamp);
+      if (message.messageGroup !== undefined) return this.#client.send(topic, message);
+      const messageGroup = this.#keylessGroups.getOrInsertComputed(queues.length, keylessGroups)[record.partition];
+      return this.#client.send(topic, { ...message, messageGroup });
+    };
+    return appendEach(records, send, signal);
+  }
+
+  /** It can only check that the group is there, and fit for the guarantees. */
+  async ensureGroup({ name, topic }: Route, group: GroupSpec): Promise<void> {
+    await using session = new Session(this.#channel, { topic, group: nativeGroup(name, group.name) });
+    await session.open();
+  }
+
+  member(route: Route, group: string, sink: Sink) {
+    const spec = { name: route.name, partitions: route.queues.length, halfMessages: route.type === 'TRANSACTION' };
+    return new ProxyMember(this.#channel, route, group, sink, () => this.open(spec));
+  }
+
+  /** The proxy chooses the queue. */
+  async prepare({ topic }: Route, _partition: number, message: OutgoingMessage): Promise<HalfMessage> {
+    await this.#client.send(topic, message);
+    return this.#half(topic, message.id, false);
+  }
+
+  async receiveChecks({ topic }: Route, onCheck: OnCheck): Promise<void> {
+    const session = new Session(
+      this.#channel,
+      { topic },
+      { check: (message, id) => onCheck(message, this.#half(topic, id, true)), ended: this.#fail },
+    );
+    this.#sessions.add(session);
+    try {
+      await session.open();
+    } catch (error) {
+      this.#sessions.delete(session);
+      await session[Symbol.asyncDispose]();
+      throw error;
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#closed = true;
+    clearInterval(this.#timer);
+    await Promise.all([...this.#sessions].map((session) => session[Symbol.asyncDispose]()));
+    this.#channel.close();
+  }
+
+  #half(topic: string, id: string, checked: boolean): HalfMessage {
+    return halfMessage((commit) => this.#client.endTransaction(topic, id, commit, checked), 'unconfirmed');
+  }
+}
+
+function missingTopic({ name, partitions, halfMessages }: TopicName, topic: string): RedomqError {
+  const type = halfMessages ? 'TRANSACTION' : 'FIFO';
+  const command = `mqadmin updateTopic -n NAMESRV -c CLUSTER -t '${topic}' -r ${partitions} -w ${partitions} -o true -a +message.type=${type}`;
+  const message = `Topic "${name}" does not exist, and RocketMQ's proxy cannot create it. Add namesrv to the URL, or run this and give the proxy 20 s to notice: ${command}`;
+  return new RedomqError('TOPIC_NOT_FOUND', message, { stored: 'no' });
+}
