@@ -24,6 +24,8 @@ const drivers: DriverTable = {
 };
 
 /** Connects to the backend that the URL names; without one, to `REDOMQ_URL`. */
-export function connect(urlOrOptions?: string | URL | ConnectOptions): Promise<Client> {
-  return connectWith(drivers, urlOrOptions);
+export function connect<Db = undefined, Handle = Db>(
+  urlOrOptions?: string | URL | ConnectOptions<Db, Handle>,
+): Promise<Client<Db, Handle>> {
+  return connectWith(drivers, urlOrOptions) as Promise<Client<Db, Handle>>;
 }

@@ -1,23 +1,35 @@
 import { addAbortListener } from 'node:events';
 import type * as api from './api/index.ts';
 import { asFunction, GroupConsumer } from './consume/consumer.ts';
+import { throughDedup, throughInbox } from './consume/once.ts';
 import { consumerOptions } from './consume/options.ts';
 import { closeOptions, parseOptions } from './options.ts';
-import type { Capabilities } from './ports/index.ts';
+import type { OutboxService } from './outbox/service.ts';
+import { type Capabilities, RedomqError } from './ports/index.ts';
 import { TopicProducer } from './produce/producer.ts';
-import { closedError, type Runtime } from './runtime.ts';
+import { closedError, needsStore, type Runtime } from './runtime.ts';
 import type { Medium } from './transaction/medium.ts';
-import { Transactions, type Work } from './transaction/transactions.ts';
+import { Transactions } from './transaction/transactions.ts';
 import { deadline, settledOrAborted, sharedController } from './util/time.ts';
 
+type Work<Db, R> = (tx: api.Transaction<Db>) => R | Promise<R>;
+
+function checkWork<Db, R>(work: Work<Db, R>): Work<Db, R> {
+  if (typeof work !== 'function')
+    throw new RedomqError('INVALID_OPTION', 'A transaction must be given a function to run.');
+  return (tx) => work(tx);
+}
+
 /** Only wiring: each guarantee lives in the part that this hands the call to. */
-export class RedomqClient<Db> implements api.Client<Db> {
+export class RedomqClient<Db, Handle> implements api.Client<Db, Handle> {
   readonly #runtime: Runtime;
-  readonly #transactions: Transactions<Db>;
+  readonly #transactions: Transactions<Db, Handle>;
+  readonly #outbox: OutboxService<Db, Handle> | undefined;
   readonly #outOfTime = sharedController();
   #shutdown: Promise<void> | undefined;
 
-  constructor(runtime: Runtime, medium: Medium<Db>) {
+  constructor(runtime: Runtime, medium: Medium<Db, Handle>, outbox?: OutboxService<Db, Handle>) {
+    this.#outbox = outbox;
     this.#runtime = runtime;
     this.#transactions = new Transactions(runtime, medium);
   }
@@ -30,25 +42,38 @@ export class RedomqClient<Db> implements api.Client<Db> {
     return [...this.#runtime.consumers];
   }
 
+  get outbox(): api.OutboxControl {
+    if (!this.#outbox) throw needsStore('mq.outbox');
+    return this.#outbox;
+  }
+
   producer<T>(topic: api.Topic<unknown, T>, options?: api.ProducerOptions): api.Producer<T> {
     return new TopicProducer(this.#runtime, topic, options);
   }
 
   async consume<T>(
     topic: api.Topic<T, unknown>,
-    options: api.ConsumerOptions,
-    listener: api.Listener<T>,
+    options: api.ConsumerOptions<T>,
+    listener: api.Listener<T, never>,
   ): Promise<api.Consumer<T>> {
     if (this.#runtime.isClosing) throw closedError();
     const settings = parseOptions('consume()', consumerOptions, options);
     const given = listener as api.Listener<unknown, never>;
-    const consumer = new GroupConsumer(this.#runtime, topic, settings, given, asFunction(given));
+    if (settings.inbox && !this.#outbox) throw needsStore('The option inbox');
+    let call = asFunction(given);
+    if (settings.inbox) call = throughInbox(call, settings, this.#transactions);
+    if (settings.dedup) call = throughDedup(call, settings, settings.dedup, this.#runtime.reporter);
+    const consumer = new GroupConsumer(this.#runtime, topic, settings, given, call);
     await consumer.join();
     return consumer as api.Consumer as api.Consumer<T>;
   }
 
-  transaction<R>(work: Work<Db, R>, options?: api.TransactionOptions): Promise<R> {
-    return this.#transactions.run(work, options);
+  async transaction<R>(work: Work<Db, R>, options?: api.TransactionOptions): Promise<R> {
+    return this.#transactions.run(checkWork(work), options);
+  }
+
+  async within<R>(handle: Handle, work: Work<Db, R>): Promise<R> {
+    return this.#transactions.within(handle, checkWork(work));
   }
 
   on<E extends keyof api.ClientEvents>(event: E, handler: (payload: api.ClientEvents[E]) => unknown): this {
@@ -92,7 +117,9 @@ export class RedomqClient<Db> implements api.Client<Db> {
     await Promise.all([...runtime.consumers].map((consumer) => consumer.closeBy(limit)));
     await settledOrAborted(runtime.work.idle(), limit);
     await settledOrAborted(runtime.sender.buffer.calls.idle(), limit);
+    await this.#outbox?.close(limit);
     runtime.isClosed = true;
+    runtime.outlet.close();
     runtime.sender.close();
     runtime.topics.close();
     await runtime.supervisor.close();

@@ -2,9 +2,11 @@ import * as z from 'zod';
 import type { Client, ConnectOptions } from './api/index.ts';
 import { RedomqClient } from './client.ts';
 import { limits, quote } from './limits.ts';
-import { count, parseOptions, positiveDuration, withMethods } from './options.ts';
-import { type BrokerUrl, type Driver, RedomqError } from './ports/index.ts';
-import { Runtime } from './runtime.ts';
+import { count, destinationName, parseOptions, positiveDuration, withMethods } from './options.ts';
+import { destinationOf } from './outbox/destination.ts';
+import { OutboxService } from './outbox/service.ts';
+import { type BrokerUrl, type Driver, RedomqError, type Store } from './ports/index.ts';
+import { needsStore, Runtime } from './runtime.ts';
 import { heldSends } from './transaction/medium.ts';
 import { parseUrl } from './url.ts';
 
@@ -14,6 +16,10 @@ export type DriverTable = Readonly<Record<string, () => Promise<Driver>>>;
 const connectOptions = z.strictObject({
   url: z.union([z.string(), z.instanceof(URL).transform(String)], 'expected a string or a URL').optional(),
   drivers: z.record(z.string(), withMethods<Driver>('a driver', 'connect')).default({}),
+  store: withMethods<Store>('a store, such as postgres(pool)', 'open').optional(),
+  outbox: z.enum(['transactions', 'always']).optional(),
+  relay: z.boolean().optional(),
+  destination: destinationName.optional(),
   autoCreate: z.boolean().default(true),
   maxBodyBytes: count.max(2 ** 28).default(limits.bodyBytes),
   sendBufferBytes: count.default(32 * 2 ** 20),
@@ -21,7 +27,10 @@ const connectOptions = z.strictObject({
   refreshInterval: positiveDuration.default(15_000),
 });
 
-export async function connectWith(builtIn: DriverTable, given?: string | URL | ConnectOptions): Promise<Client> {
+export async function connectWith(
+  builtIn: DriverTable,
+  given?: string | URL | ConnectOptions<unknown>,
+): Promise<Client<unknown>> {
   const options = typeof given === 'string' || given instanceof URL ? { url: given } : given;
   const settings = parseOptions('connect()', connectOptions, options);
   const written = settings.url ?? process.env['REDOMQ_URL'];
@@ -29,14 +38,21 @@ export async function connectWith(builtIn: DriverTable, given?: string | URL | C
     throw new RedomqError('INVALID_URL', 'No broker URL was given. Pass one to connect(), or set REDOMQ_URL.');
   }
   const url = parseUrl(written);
+  const { store, outbox = 'transactions', relay = true, destination = destinationOf(url) } = settings;
+  const storeOption = (['outbox', 'relay', 'destination'] as const).find((name) => settings[name] !== undefined);
+  if (!store && storeOption) throw needsStore(`The option ${storeOption}`);
+
   const runtime = new Runtime(await findDriver(url, builtIn, settings.drivers), url, settings);
   try {
-    await runtime.supervisor.start({ duringOutage: false });
+    await runtime.supervisor.start({ duringOutage: store !== undefined });
+    if (!store) return new RedomqClient<unknown, unknown>(runtime, heldSends(runtime.sender));
+    const service = new OutboxService(runtime, await store.open(), { ...settings, outbox, relay, destination });
+    return new RedomqClient(runtime, service.medium, service);
   } catch (error) {
     runtime.topics.close();
+    await runtime.supervisor.close();
     throw error;
   }
-  return new RedomqClient(runtime, heldSends(runtime.sender));
 }
 
 async function findDriver(url: BrokerUrl, builtIn: DriverTable, added: Record<string, Driver>): Promise<Driver> {

@@ -9,6 +9,9 @@ export const countOrInfinity = z.union([count, z.literal(Infinity)], 'expected a
 export const duration = z.number('expected a number of milliseconds').nonnegative().max(longestTimer);
 export const positiveDuration = duration.positive();
 
+export const destinationName = z.string().regex(/^[^\p{Cc}\p{Cs}]{1,255}$/u, 'expected 1 to 255 printable characters');
+export const isolation = z.enum(['read committed', 'repeatable read', 'serializable']);
+
 export function callable<F>(): z.ZodType<F> {
   return z.custom<F>((value) => typeof value === 'function', 'expected a function');
 }

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Ambient } from './ambient.ts';
 import type { GroupConsumer } from './consume/consumer.ts';
 import { type BrokerUrl, type Driver, RedomqError } from './ports/index.ts';
+import { SendBuffer } from './produce/send-buffer.ts';
 import { Sender } from './produce/sender.ts';
 import { Reporter } from './reporter.ts';
 import { Supervisor } from './supervise/supervisor.ts';
@@ -24,14 +25,14 @@ export class Runtime {
   readonly topics: Topics;
   readonly sender: Sender;
   /** Where a send outside any transaction goes. */
-  outlet: Pick<Sender, 'send'>;
+  outlet: Sender;
   isClosing = false;
   isClosed = false;
 
   constructor(driver: Driver, url: BrokerUrl, settings: Settings) {
     this.supervisor = new Supervisor(driver, url, settings.connectTimeout, this.reporter);
     this.topics = new Topics(this.supervisor, settings);
-    this.outlet = this.sender = new Sender(this.supervisor, this.reporter, settings.sendBufferBytes);
+    this.outlet = this.sender = new Sender(new SendBuffer(settings.sendBufferBytes), this.reporter, (topic) => topic);
   }
 
   /** Returns the caller's context. Once `close()` is called, only the work that it drains may begin anything. */
@@ -40,6 +41,13 @@ export class Runtime {
     if (this.isClosing && !ambient?.isRunning()) throw closedError();
     return ambient;
   }
+}
+
+export function needsStore(what: string): RedomqError {
+  return new RedomqError(
+    'INVALID_OPTION',
+    `${what} needs a store. Pass one to connect(), such as { store: postgres(pool) }.`,
+  );
 }
 
 export function closedError(): RedomqError {

@@ -1,12 +1,21 @@
-import type { Capabilities, Driver, RedomqError } from '../ports/index.ts';
+import type { Capabilities, Driver, RedomqError, Store } from '../ports/index.ts';
 import type { CloseOptions, Consumer, ConsumerOptions, DeadLetterInfo, Listener, Message } from './consumer.ts';
+import type { OutboxControl } from './outbox.ts';
 import type { Producer, ProducerOptions } from './producer.ts';
 import type { Topic } from './topic.ts';
 import type { Transaction, TransactionOptions } from './transaction.ts';
 
-export interface ConnectOptions {
+export interface ConnectOptions<Db = undefined, Handle = Db> {
   /** Default: `REDOMQ_URL`. */
   readonly url?: string | URL | undefined;
+  /** The database that transactions run on, and that holds the outbox and the inbox. */
+  readonly store?: Store<Db, Handle>;
+  /** With a store: `'always'` sends through the outbox outside transactions too. Default `'transactions'`. */
+  readonly outbox?: 'transactions' | 'always';
+  /** With a store: `false` leaves relaying to other processes. Default `true`. */
+  readonly relay?: boolean;
+  /** With a store: names the broker in outbox rows. Default: the URL's scheme, hosts and path. */
+  readonly destination?: string;
   /** Further drivers, by URL scheme. They win over the built-in ones. */
   readonly drivers?: Readonly<Record<string, Driver>>;
   /** Whether first use creates a topic. Default `true`. */
@@ -61,17 +70,33 @@ export interface Problem {
   readonly since: number;
 }
 
-export interface Client<Db = undefined> extends AsyncDisposable {
+export interface Client<Db = undefined, Handle = Db> extends AsyncDisposable {
   /** What this backend can do; unknown until the broker has been reached. */
   readonly capabilities: Capabilities | undefined;
   /** The consumers that are open. */
   readonly consumers: readonly Consumer[];
+  /** Needs a store. */
+  readonly outbox: OutboxControl;
   /** Does no I/O. */
   producer<T>(topic: Topic<unknown, T>, options?: ProducerOptions): Producer<T>;
   /** Resolves once the group exists and this member has joined. */
-  consume<T>(topic: Topic<T, unknown>, options: ConsumerOptions, listener: Listener<NoInfer<T>>): Promise<Consumer<T>>;
+  consume<T>(
+    topic: Topic<T, unknown>,
+    options: ConsumerOptions<NoInfer<T>> & { inbox: true },
+    listener: Listener<NoInfer<T>, [tx: Transaction<Db>]>,
+  ): Promise<Consumer<T>>;
+  consume<T>(
+    topic: Topic<T, unknown>,
+    options: ConsumerOptions<NoInfer<T>>,
+    listener: Listener<NoInfer<T>>,
+  ): Promise<Consumer<T>>;
   /** Runs `work`, again on a conflict. Its sends are made once, and only if it returns. Nested, it is a savepoint. */
   transaction<R>(work: (tx: Transaction<Db>) => R | Promise<R>, options?: TransactionOptions): Promise<R>;
+  /**
+   * Joins a transaction that the user's own client began: each send inside `work` is written through that handle at
+   * once. Commit and redo are the owner's, so `whileCommit` and `whileRollback` are refused.
+   */
+  within<R>(handle: Handle, work: (tx: Transaction<Db>) => R | Promise<R>): Promise<R>;
   on<E extends keyof ClientEvents>(event: E, handler: (payload: ClientEvents[E]) => unknown): this;
   off<E extends keyof ClientEvents>(event: E, handler: (payload: ClientEvents[E]) => unknown): this;
   health(): Health;

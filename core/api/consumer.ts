@@ -1,4 +1,4 @@
-import type { Properties } from '../ports/index.ts';
+import type { Dedup, Isolation, Properties } from '../ports/index.ts';
 import type { Topic } from './topic.ts';
 
 export interface Message<T = unknown> {
@@ -48,7 +48,7 @@ export interface RetryOptions {
   readonly when?: (error: unknown, message: Message) => boolean;
 }
 
-export interface ConsumerOptions {
+export interface ConsumerOptions<T = unknown> {
   /** Its members share the topic's partitions. Each group gets every message. */
   readonly group: string;
   /** Listeners that may run at once. Default 32. */
@@ -60,6 +60,16 @@ export interface ConsumerOptions {
   readonly timeout?: number;
   /** Where a new group starts. Default `'earliest'`. */
   readonly from?: 'earliest' | 'latest';
+  /** Runs the listener in a transaction that also claims the message's id, so its effect happens once. Needs a store. */
+  readonly inbox?: boolean;
+  /** Of the inbox's transaction. Default: the database's own. */
+  readonly isolation?: Isolation;
+  /** Skips messages whose id is marked as done. Weaker than the inbox: a crash before the mark repeats the effect. */
+  readonly dedup?: Dedup;
+  /** The id that `inbox` or `dedup` goes by, for other clients' messages that carry none. Default: `message.id`. */
+  idOf?(message: Message<T>): string | number | bigint;
+  /** How long `inbox` or `dedup` remembers an id, in milliseconds. Default 14 days for the inbox, 1 day for `dedup`. */
+  readonly remember?: number;
 }
 
 export interface CloseOptions {

@@ -1,9 +1,12 @@
+import type { Isolation } from '../ports/index.ts';
 import type { SendOptions, SendResult } from './producer.ts';
 import type { Topic } from './topic.ts';
 
 export interface TransactionOptions {
   /** Runs in all, the first included, before a conflict rejects as `TOO_MANY_CONFLICTS`. Default 100. */
   readonly attempts?: number;
+  /** Needs a store. Default: the database's own. */
+  readonly isolation?: Isolation;
   /** Begins a transaction of its own, even inside another. */
   readonly independent?: boolean;
 }

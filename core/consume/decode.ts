@@ -2,7 +2,7 @@ import { isPromise } from 'node:util/types';
 import type { Topic } from '../api/index.ts';
 import { messageOf, RedomqError } from '../ports/index.ts';
 import { checkSchema } from '../schema.ts';
-import type { Delivery } from './delivery.ts';
+import { Delivery } from './delivery.ts';
 
 /** A failure that no retry can mend. Private, so that no listener's own error is taken for one. */
 export class Undecodable extends RedomqError {
@@ -26,7 +26,7 @@ export function decodingFor(topic: Topic<unknown, unknown>, listener: (delivery:
       if (isPromise(checked)) {
         return checked.then(({ value }) => {
           delivery.body = value;
-          delivery.signal.throwIfAborted();
+          Delivery.throwIfAborted(delivery);
           return listener(delivery);
         }, refuse);
       }

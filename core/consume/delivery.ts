@@ -53,6 +53,10 @@ export class Delivery implements Message {
     (delivery.#controller ??= new AbortController()).abort(reason);
   }
 
+  static throwIfAborted(delivery: Delivery): void {
+    delivery.#controller?.signal.throwIfAborted();
+  }
+
   /** Whether the sender gave it its id, so that the id is the same on a redelivery. */
   static hasOwnId(delivery: Delivery): boolean {
     return delivery.#job.record.id !== undefined;

@@ -3,13 +3,15 @@ import { detached } from '../ambient.ts';
 import type { Topic } from '../api/index.ts';
 import type { Capabilities, Lease, RedomqError } from '../ports/index.ts';
 import type { Runtime } from '../runtime.ts';
+import { recoveryDelay } from '../util/time.ts';
 import { DeadLetterWriter } from './dead-letters.ts';
 import type { Invoke } from './decode.ts';
 import { Delivery } from './delivery.ts';
 import type { Job } from './job.ts';
 import { KeyScheduler } from './key-scheduler.ts';
+import { ClaimedElsewhere } from './once.ts';
 import type { ConsumerSettings } from './options.ts';
-import { judge } from './retry-policy.ts';
+import { isStoreOutage, judge } from './retry-policy.ts';
 import { type Run, RunningListeners } from './running-listeners.ts';
 import { Tenure, type TenureHost } from './tenure.ts';
 
@@ -85,6 +87,7 @@ export class Dispatcher implements TenureHost {
   ended(tenure: Tenure): void {
     this.tenures.delete(tenure);
     this.#runtime.reporter.recovered(tenure);
+    this.#runtime.reporter.recovered(this);
     this.#running.abort(tenure);
     this.#scheduler.discard((job) => job.tenure.hasEnded);
     // Not at once: the driver may be about to take other leases as well.
@@ -100,6 +103,7 @@ export class Dispatcher implements TenureHost {
 
   close(): void {
     this.#running.close();
+    this.#runtime.reporter.recovered(this);
   }
 
   readonly #dispatchHere = (): void => {
@@ -138,6 +142,7 @@ export class Dispatcher implements TenureHost {
   }
 
   #finished(job: Job): void {
+    if (job.postponements > 0) this.#runtime.reporter.recovered(this);
     this.#scheduler.release(job);
     job.tenure.finished(job);
   }
@@ -145,23 +150,31 @@ export class Dispatcher implements TenureHost {
   #failed(job: Job, message: Delivery, error: unknown): void {
     if (job.tenure.hasEnded) return this.#abandon(job);
     const { reporter } = this.#runtime;
-    const verdict = judge(error, message, this.#settings.retry, reporter);
-    if (typeof verdict === 'string') {
-      void this.#deadLetters.write(job, verdict, error).then((isStored) => {
-        if (isStored) this.#finished(job);
-        else this.#abandon(job);
-        this.dispatch();
-      });
-    } else if (job.tenure.isLeaving) {
-      this.#abandon(job);
-    } else {
-      job.tenure.interrupted(job);
-      this.#backoffs.set(
-        job,
-        setTimeout(() => this.#retry(job), verdict),
-      );
-      reporter.emit('retry', { message, group: this.#settings.group, error, delay: verdict });
+    if (isStoreOutage(error) || error instanceof ClaimedElsewhere) {
+      if (isStoreOutage(error)) reporter.failing(this, this.source, error);
+      job.attempts--;
+      return this.#backOff(job, recoveryDelay(++job.postponements));
     }
+    const verdict = judge(error, message, this.#settings.retry, reporter);
+    if (typeof verdict === 'number') {
+      if (!job.tenure.isLeaving)
+        reporter.emit('retry', { message, group: this.#settings.group, error, delay: verdict });
+      return this.#backOff(job, verdict);
+    }
+    void this.#deadLetters.write(job, verdict, error).then((isStored) => {
+      if (isStored) this.#finished(job);
+      else this.#abandon(job);
+      this.dispatch();
+    });
+  }
+
+  #backOff(job: Job, delay: number): void {
+    if (job.tenure.isLeaving) return this.#abandon(job);
+    job.tenure.interrupted(job);
+    this.#backoffs.set(
+      job,
+      setTimeout(() => this.#retry(job), delay),
+    );
   }
 
   #retry(job: Job): void {

@@ -15,6 +15,8 @@ export class Job implements Keyed<Job> {
   behind: Job | undefined = undefined;
   /** Attempts spent. */
   attempts = 0;
+  /** Runs that failed through no fault of the message's. */
+  postponements = 0;
 
   constructor(record: IncomingRecord, tenure: Tenure, slot: Slot<unknown>) {
     this.record = record;

@@ -9,6 +9,11 @@ export type RetrySettings = Required<Omit<RetryOptions, 'when'>> & Pick<RetryOpt
 /** Another attempt after this many milliseconds, or the reason for a dead letter. */
 export type Verdict = number | DeadLetterInfo['reason'];
 
+/** Neither the message's fault nor the listener's, so it spends no attempt. */
+export function isStoreOutage(error: unknown): error is RedomqError {
+  return error instanceof RedomqError && error.code === 'STORE_UNAVAILABLE';
+}
+
 export function judge(error: unknown, message: Message, retry: RetrySettings, reporter: Reporter): Verdict {
   if (error instanceof Undecodable) return 'undecodable';
   try {

@@ -1,5 +1,5 @@
 import { propertiesSize } from '../limits.ts';
-import type { OutgoingRecord, Properties, Stored } from '../ports/index.ts';
+import type { OutgoingRecord, Properties, RedomqError, Stored } from '../ports/index.ts';
 import type { TopicAccess } from '../supervise/topic-access.ts';
 import type { SendCall } from './send-call.ts';
 
@@ -16,6 +16,7 @@ export class Outgoing implements OutgoingRecord {
   readonly size: number;
   partition = -1;
   stored: Stored = 'no';
+  outcome: 'stored' | RedomqError | undefined = undefined;
   /** Set while a caller waits for this record. */
   call: SendCall | undefined = undefined;
 

@@ -72,7 +72,7 @@ export class PartitionQueue {
   }
 }
 
-function tooLarge(record: Outgoing, limits: AppendLimits): RedomqError {
+export function tooLarge(record: Outgoing, limits: AppendLimits): RedomqError {
   return new RedomqError(
     'MESSAGE_TOO_LARGE',
     `The message is ${record.size} bytes; the broker takes ${limits.recordBytes} on topic ${record.topic.spec.name}. Send less, or raise the broker's limit.`,

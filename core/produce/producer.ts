@@ -110,8 +110,7 @@ export class TopicProducer<T> implements Producer<T> {
 
   #handOver<R>(records: Outgoing[], result: R, terms: CallTerms, scope: Scope<unknown> | undefined): Promise<R> {
     if (!scope) return this.#runtime.outlet.send(records, result, terms);
-    scope.stage(records, terms.timeout);
-    return Promise.resolve(result);
+    return scope.stage(records, terms.timeout)?.then(() => result) ?? Promise.resolve(result);
   }
 }
 

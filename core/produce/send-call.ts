@@ -48,6 +48,7 @@ export class SendCall<Result = unknown> {
   /** Without an error, the record is stored. */
   settle(record: Outgoing, error?: RedomqError): void {
     record.call = undefined;
+    record.outcome = error ?? 'stored';
     this.#buffer.release(record.size);
     this.#firstError ??= error;
     if (!error || record.stored === 'maybe') this.#mayBeStored = true;

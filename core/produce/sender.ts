@@ -1,24 +1,24 @@
 import { RedomqError } from '../ports/index.ts';
 import type { Reporter } from '../reporter.ts';
-import type { Supervisor } from '../supervise/supervisor.ts';
 import type { TopicAccess } from '../supervise/topic-access.ts';
 import type { Outgoing } from './outgoing.ts';
-import { SendBuffer } from './send-buffer.ts';
+import type { Route } from './route.ts';
+import type { SendBuffer } from './send-buffer.ts';
 import { type CallTerms, SendCall, withdrawn } from './send-call.ts';
 import { TopicSender } from './topic-sender.ts';
 
 export const defaultSendTimeout = 30_000;
 
-/** A client's one path to the broker, for its producers, transactions and dead letters alike. */
+/** The one send path, for producers, transactions, the relay and dead letters alike. */
 export class Sender {
   readonly buffer: SendBuffer;
   readonly #senders = new Map<TopicAccess, TopicSender>();
   readonly #newSender: (topic: TopicAccess) => TopicSender;
   #closed: RedomqError | undefined;
 
-  constructor(supervisor: Supervisor, reporter: Reporter, bufferBytes: number) {
-    this.buffer = new SendBuffer(bufferBytes);
-    this.#newSender = (topic) => new TopicSender(topic, supervisor, reporter);
+  constructor(buffer: SendBuffer, reporter: Reporter, routeOf: (topic: TopicAccess) => Route) {
+    this.buffer = buffer;
+    this.#newSender = (topic) => new TopicSender(routeOf(topic), reporter);
   }
 
   /** Resolves to `result` once all the records are stored. They take their place in the order before this returns. */

@@ -1,19 +1,18 @@
 import { detached } from '../ambient.ts';
 import { type AppendFailure, type AppendFailures, RedomqError, toRedomqError } from '../ports/index.ts';
 import type { Reporter } from '../reporter.ts';
-import type { Supervisor } from '../supervise/supervisor.ts';
-import { interrupted, type OpenTopic, type TopicAccess } from '../supervise/topic-access.ts';
+import { interrupted, type OpenTopic } from '../supervise/topic-access.ts';
 import { Alarm } from '../util/alarm.ts';
 import { pause, recoveryDelay, sharedController } from '../util/time.ts';
 import { isCaughtUp } from './growth.ts';
 import type { Outgoing } from './outgoing.ts';
 import { Batch } from './partition-queue.ts';
+import type { Outlet, Route } from './route.ts';
 import { SendQueues } from './send-queues.ts';
 
 /** Gets one topic's records to the broker: batches them, keeps one append per lane under way, and resends. */
 export class TopicSender {
-  readonly #topic: TopicAccess;
-  readonly #supervisor: Supervisor;
+  readonly #topic: Route;
   readonly #reporter: Reporter;
   readonly #queues = new SendQueues();
   readonly #expiry = new Alarm(() => this.#expire());
@@ -24,9 +23,8 @@ export class TopicSender {
   #enqueued = 0;
   #lastError: RedomqError | undefined;
 
-  constructor(topic: TopicAccess, supervisor: Supervisor, reporter: Reporter) {
+  constructor(topic: Route, reporter: Reporter) {
     this.#topic = topic;
-    this.#supervisor = supervisor;
     this.#reporter = reporter;
     topic.onRefresh.add((open) => void this.#adoptGrowth(open));
   }
@@ -62,7 +60,7 @@ export class TopicSender {
       if (queues.inFlight.size > 0) return;
       queues.place(open.handle);
     }
-    const lanes = Math.min(open.link.connection.capabilities.appendLanes, queues.partitions);
+    const lanes = Math.min(open.lanes, queues.partitions);
     for (let lane = 0; lane < lanes; lane++) {
       if (queues.inFlight.has(lane)) continue;
       const batch = new Batch(open.handle.limits);
@@ -94,7 +92,7 @@ export class TopicSender {
     if (this.#queues.inFlight.size === 0 || this.#topic.current) this.#scheduleFlush();
   }
 
-  async #append(open: OpenTopic, lane: number, records: readonly Outgoing[]): Promise<void> {
+  async #append(open: Outlet, lane: number, records: readonly Outgoing[]): Promise<void> {
     const { signal } = this.#laneControllers.getOrInsertComputed(lane, sharedController);
     const wasUncertain = new Set<Outgoing>();
     for (const record of records) {
@@ -121,7 +119,7 @@ export class TopicSender {
   }
 
   #handleFailures(
-    open: OpenTopic,
+    open: Outlet,
     records: readonly Outgoing[],
     failures: AppendFailures,
     wasUncertain: Set<Outgoing>,
@@ -142,7 +140,7 @@ export class TopicSender {
   }
 
   /** Returns false if the failure is for good. */
-  #resendLater(open: OpenTopic, record: Outgoing, { error }: AppendFailure): boolean {
+  #resendLater(open: Outlet, record: Outgoing, { error }: AppendFailure): boolean {
     const isInterrupted = open.link.signal.aborted;
     if (error.code === 'TOPIC_NOT_FOUND') {
       if (this.#topic.current === open) this.#topic.forget();
@@ -164,7 +162,7 @@ export class TopicSender {
 
   #expire(): void {
     const now = performance.now();
-    const cause = this.#supervisor.outage ?? this.#lastError;
+    const cause = this.#topic.outage ?? this.#lastError;
     const why = cause?.message ?? 'The broker is slow, or is holding back publishers.';
     const message = `The send to topic ${this.#topic.spec.name} timed out. ${why}`;
     const timeout = new RedomqError('TIMEOUT', message, { cause });

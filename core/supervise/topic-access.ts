@@ -1,5 +1,4 @@
 import { detached } from '../ambient.ts';
-import type { Topic } from '../api/index.ts';
 import { ownNamePrefix } from '../limits.ts';
 import { abortable, type GroupSpec, RedomqError, type TopicHandle, type TopicSpec } from '../ports/index.ts';
 import { CallOrder } from '../produce/call-order.ts';
@@ -8,6 +7,7 @@ import type { Link, Supervisor } from './supervisor.ts';
 export interface OpenTopic {
   readonly handle: TopicHandle;
   readonly link: Link;
+  readonly lanes: number;
 }
 
 export function groupSpec(name: string, from: GroupSpec['from']): GroupSpec {
@@ -42,12 +42,13 @@ export class TopicAccess {
     return this.#open?.link.signal.aborted ? undefined : this.#open;
   }
 
-  /** Takes in another declaration of the same name. */
-  include({ name, options }: Topic<unknown, unknown>): void {
-    if ((options.halfMessages ?? false) !== this.spec.halfMessages) {
-      throw new RedomqError('INVALID_OPTION', `Topic ${name} is declared both with and without halfMessages.`);
-    }
-    for (const group of options.groups) {
+  get outage(): RedomqError | undefined {
+    return this.#supervisor.outage;
+  }
+
+  /** Takes in the groups of another declaration of the same name. */
+  include(groups: readonly string[]): void {
+    for (const group of groups) {
       if (this.#groups.has(group)) continue;
       this.#groups.add(group);
       this.forget();
@@ -80,7 +81,7 @@ export class TopicAccess {
     const { link } = known;
     const handle = await link.connection.openTopic({ ...this.spec, autoCreate: false }, link.signal).catch(() => null);
     if (!handle || this.current !== known) return;
-    const open = handle.partitions === known.handle.partitions ? known : this.#use({ handle, link });
+    const open = handle.partitions === known.handle.partitions ? known : this.#use({ ...known, handle });
     for (const notify of this.onRefresh) notify(open);
   }
 
@@ -89,7 +90,7 @@ export class TopicAccess {
     const handle = await link.connection.openTopic(this.spec, link.signal);
     // In turn, so that the first one declared is the topic's first group.
     for (const group of groups) await handle.ensureGroup(groupSpec(group, 'earliest'), link.signal);
-    return { handle, link };
+    return { handle, link, lanes: link.connection.capabilities.appendLanes };
   }
 
   #use(open: OpenTopic): OpenTopic {
@@ -99,7 +100,7 @@ export class TopicAccess {
 }
 
 /** However a call failed when its connection went, it may work on the next one. */
-export function interrupted(link: Link): RedomqError {
+export function interrupted(link: Pick<Link, 'signal'>): RedomqError {
   const cause = link.signal.reason as RedomqError;
   return new RedomqError('CONNECTION_LOST', cause.message, { cause });
 }

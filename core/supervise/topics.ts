@@ -1,5 +1,6 @@
 import { detached } from '../ambient.ts';
 import type { Topic } from '../api/index.ts';
+import { RedomqError, type TopicSpec } from '../ports/index.ts';
 import { checkTopic } from '../topic.ts';
 import { ignore } from '../util/time.ts';
 import type { Supervisor } from './supervisor.ts';
@@ -13,6 +14,7 @@ export interface TopicDefaults {
 
 /** The topics that a client uses, by name, so that all its producers of one topic share one order. */
 export class Topics {
+  onFirstUse: ((topic: TopicAccess) => unknown) | undefined;
   readonly #byName = new Map<string, TopicAccess>();
   readonly #supervisor: Supervisor;
   readonly #defaults: TopicDefaults;
@@ -26,19 +28,28 @@ export class Topics {
 
   accessTo(topic: Topic<unknown, unknown>): TopicAccess {
     const { name, options } = checkTopic(topic);
-    const access = this.#byName.getOrInsertComputed(name, () => {
-      const {
-        partitions,
-        replication,
-        retention,
-        halfMessages = false,
-        autoCreate = this.#defaults.autoCreate,
-      } = options;
-      const { maxBodyBytes } = this.#defaults;
-      const spec = { name, partitions, autoCreate, replication, retention, maxBodyBytes, halfMessages };
-      return new TopicAccess(spec, this.#supervisor);
-    });
-    access.include(topic);
+    const {
+      partitions,
+      replication,
+      retention,
+      halfMessages = false,
+      autoCreate = this.#defaults.autoCreate,
+    } = options;
+    const { maxBodyBytes } = this.#defaults;
+    const spec = { name, partitions, autoCreate, replication, retention, maxBodyBytes, halfMessages };
+    const access = this.accessToStored(name, options.groups, () => spec);
+    if (halfMessages !== access.spec.halfMessages) {
+      throw new RedomqError('INVALID_OPTION', `Topic ${name} is declared both with and without halfMessages.`);
+    }
+    return access;
+  }
+
+  /** For a topic as an outbox row describes it. The first description of a name wins; groups add up. */
+  accessToStored(name: string, groups: readonly string[], describe: () => TopicSpec): TopicAccess {
+    const known = this.#byName.get(name);
+    const access = known ?? this.#byName.getOrInsert(name, new TopicAccess(describe(), this.#supervisor));
+    access.include(groups);
+    if (!known) this.onFirstUse?.(access);
     return access;
   }
 

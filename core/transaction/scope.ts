@@ -15,7 +15,7 @@ interface Journal {
 export class Scope<Db> {
   readonly unit: Unit<Db>;
   readonly attempt: number;
-  /** Sends that were made in time but still wait for a schema. */
+  /** Sends that were made in time but still wait for a schema, or to be written. */
   readonly pendingSends = new Tally();
   readonly #parent: Scope<Db> | undefined;
   readonly #journal: Journal;
@@ -43,12 +43,22 @@ export class Scope<Db> {
     );
   }
 
-  stage(records: readonly Outgoing[], timeout: number): void {
+  /** Returns a promise only if the records are written at once. */
+  stage(records: readonly Outgoing[], timeout: number): Promise<void> | undefined {
+    const { writeThrough } = this.unit;
+    if (writeThrough) return this.pendingSends.track(() => writeThrough(records));
     this.#journal.sends.push({ scope: this, records, timeout });
+    return undefined;
   }
 
   addHook(on: 'commit' | 'rollback', hook: Hook): void {
     this.assertOpen();
+    if (this.unit.writeThrough) {
+      throw new RedomqError(
+        'UNSUPPORTED',
+        "Inside within() the outcome is known only to the transaction's owner. Run the hook after your own commit or rollback.",
+      );
+    }
     if (typeof hook !== 'function') throw new RedomqError('INVALID_OPTION', 'A hook must be a function.');
     this.#journal.hooks.push({ scope: this, on, hook });
   }
@@ -60,9 +70,9 @@ export class Scope<Db> {
       result = await work();
     } finally {
       this.#hasEnded = true;
+      if (this.pendingSends.count > 0) await this.pendingSends.idle();
     }
     if (this.#savepoint) throw overlap('A transaction returned while a savepoint inside it was still running');
-    if (this.pendingSends.count > 0) await this.pendingSends.idle();
     return result;
   }
 

@@ -2,48 +2,66 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import type { Ambient } from '../ambient.ts';
 import type { Producer, Topic, Transaction, TransactionOptions } from '../api/index.ts';
-import { countOrInfinity, parseOptions } from '../options.ts';
+import { countOrInfinity, isolation, parseOptions } from '../options.ts';
 import { messageOf, RedomqError } from '../ports/index.ts';
 import { TopicProducer } from '../produce/producer.ts';
 import type { Runtime } from '../runtime.ts';
 import { checkTopic } from '../topic.ts';
 import { backoff } from '../util/time.ts';
 import { Conflict } from './conflict.ts';
-import type { Medium } from './medium.ts';
+import type { Medium, Unit } from './medium.ts';
 import { Scope } from './scope.ts';
 
 const transactionOptions = z.strictObject({
   attempts: countOrInfinity.default(100),
+  isolation: isolation.optional(),
   independent: z.boolean().optional(),
 });
 const defaults = transactionOptions.parse({});
 
-export type Work<Db, R> = (tx: Transaction<Db>) => R | Promise<R>;
+type Work<Db, R> = (tx: Transaction<Db>, unit: Unit<Db>) => R | Promise<R>;
 
 /** Runs a client's transactions: redo on a conflict, savepoints, and hooks after the final outcome. */
-export class Transactions<Db> {
+export class Transactions<Db, Handle> {
   readonly #runtime: Runtime;
-  readonly #medium: Medium<Db>;
+  readonly #medium: Medium<Db, Handle>;
   readonly #producers = new WeakMap<Topic<unknown, unknown>, Producer>();
 
-  constructor(runtime: Runtime, medium: Medium<Db>) {
+  constructor(runtime: Runtime, medium: Medium<Db, Handle>) {
     this.#runtime = runtime;
     this.#medium = medium;
   }
 
   async run<R>(work: Work<Db, R>, given?: TransactionOptions): Promise<R> {
-    if (typeof work !== 'function') throw new RedomqError('INVALID_OPTION', 'transaction() takes a function.');
     const options = given === undefined ? defaults : parseOptions('transaction()', transactionOptions, given);
     const caller = this.#runtime.admit();
     if (caller?.scope && !options.independent) {
+      if (options.isolation && options.isolation !== caller.isolation) {
+        throw new RedomqError(
+          'INVALID_OPTION',
+          `A savepoint cannot be ${options.isolation} unless its transaction is. Set isolation on the outermost one.`,
+        );
+      }
       return (caller.scope as Scope<Db>).nest((savepoint) => this.#enter(savepoint, caller, work));
     }
+    return this.#outermost(caller, options, (ambient) => this.#redo(work, options, ambient));
+  }
 
+  async within<R>(handle: Handle, work: Work<Db, R>): Promise<R> {
+    return this.#outermost(this.#runtime.admit(), defaults, async (ambient) => {
+      return this.#enter(new Scope(await this.#medium.join(handle), 1), ambient, work);
+    });
+  }
+
+  async #outermost<R>(
+    caller: Ambient | undefined,
+    { isolation }: TransactionOptions,
+    run: (ambient: Ambient) => Promise<R>,
+  ): Promise<R> {
     let isRunning = true;
-    const ambient: Ambient = { consumer: caller?.consumer, scope: undefined, isRunning: () => isRunning };
     this.#runtime.work.begin();
     try {
-      return await this.#redo(work, options, ambient);
+      return await run({ consumer: caller?.consumer, scope: undefined, isolation, isRunning: () => isRunning });
     } finally {
       isRunning = false;
       this.#runtime.work.end();
@@ -93,7 +111,7 @@ export class Transactions<Db> {
       whileCommit: (hook) => scope.addHook('commit', hook),
       whileRollback: (hook) => scope.addHook('rollback', hook),
     };
-    return scope.run(() => storage.run(ambient, work, tx));
+    return scope.run(() => storage.run(ambient, work, tx, scope.unit));
   }
 
   /** The outcome stands whatever a hook does, so its failure is reported and not thrown. */
