@@ -16,6 +16,7 @@ const needs = {
   admin: { met: ({ administers }) => administers, lack: 'this connection cannot administer its broker' },
   hosts: { met: ({ address }) => address.hosts.length > 0, lack: 'the URL names no host' },
   credentials: { met: ({ address }) => address.password !== undefined, lack: 'the URL has no password' },
+  native: { met: (_, { native }) => native !== undefined, lack: 'the harness declares no native client' },
   keyPlacement: {
     met: (_, { keyPlacement }) => keyPlacement !== undefined,
     lack: 'the harness declares no native placement of keys',

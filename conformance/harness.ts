@@ -8,6 +8,8 @@ export interface Harness {
   readonly prefix?: string;
   /** Where the broker's own client puts these keys among 8 partitions, if it has a convention. */
   readonly keyPlacement?: Readonly<Record<string, number>>;
+  /** The broker's own client, if it has one. */
+  readonly native?: NativeClient;
   /** The size of the long cases. Default: `sizes.short`. */
   readonly size?: Size;
   /** How long a case waits for any one thing. Default 45,000 ms. */
@@ -21,6 +23,19 @@ export interface Target extends Partial<AsyncDisposable> {
   readonly driverModule?: string;
   /** Where `url` can create nothing: another URL of the same broker, through which topics and groups are made. */
   readonly provisionUrl?: string;
+}
+
+/** Works on a topic of one partition that redomq has made, and leaves nothing open. */
+export interface NativeClient {
+  send(topic: string, message: NativeMessage): Promise<void>;
+  /** The first message of the topic's only group. */
+  receive(topic: string, group: string): Promise<NativeMessage>;
+}
+
+export interface NativeMessage {
+  readonly key: string;
+  readonly body: string;
+  readonly properties: Readonly<Record<string, string>>;
 }
 
 export interface Size {

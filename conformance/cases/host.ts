@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { deadLetters } from '../../index.ts';
 import { check } from '../check.ts';
 import { runChild, runProgram } from '../tools/child.ts';
+import { range } from '../tools/expect.ts';
 import type { Scene } from '../tools/scene.ts';
 import { formatUrl, impostor, redirected } from '../tools/urls.ts';
 
@@ -21,6 +22,16 @@ export const host = [
   check('after close the process exits by itself, having printed nothing and left no file', async (scene) => {
     await runProgram(scene, 'busy', { topic: await topicForChild(scene) });
   }),
+
+  check(
+    'sockets that are cut, and then cut for good, cause no loss, no output and no hang',
+    async (scene) => {
+      const task = { topic: await topicForChild(scene), count: 100 };
+      const { firstArrivals, doomed } = await runProgram(scene, 'weather', task);
+      assert.deepEqual([firstArrivals.join(), doomed], [range(100).join(), 'CLOSED']);
+    },
+    'hosts',
+  ),
 
   check('an idle client takes under 1% of a core', async (scene) => {
     const { idle } = scene.size;
@@ -60,4 +71,8 @@ export const host = [
     },
     'hosts',
   ),
+
+  check('with no URL, and none in REDOMQ_URL, connect fails', async (scene) => {
+    assert.equal(await runProgram(scene, 'misconnect', { url: '' }), 'INVALID_URL');
+  }),
 ];

@@ -8,6 +8,7 @@ import { health } from './health.ts';
 import { hooks } from './hooks.ts';
 import { host } from './host.ts';
 import { limits } from './limits.ts';
+import { native } from './native.ts';
 import { order } from './order.ts';
 import { retries } from './retries.ts';
 import { sendFailures } from './send-failures.ts';
@@ -21,11 +22,13 @@ import { transactions } from './transactions.ts';
 /** The contract tier, by subject. The slowest come first, so that a concurrent run does not end waiting for them. */
 export const contract: Readonly<Record<string, readonly Check[]>> = {
   host,
+  'set-up': setUp,
   retries,
   order,
   groups,
   topics,
   bodies,
+  'on the wire': native,
   limits,
   sending,
   'failed sends': sendFailures,
@@ -36,5 +39,4 @@ export const contract: Readonly<Record<string, readonly Check[]>> = {
   health,
   shutdown,
   connecting,
-  'set-up': setUp,
 };

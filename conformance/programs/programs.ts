@@ -5,6 +5,7 @@ import { connect, topic, type Client, type RedomqError, type Topic } from '../..
 import { through } from '../tools/backend.ts';
 import { fail, quiesce, range } from '../tools/expect.ts';
 import { watchResources } from './resources.ts';
+import { watchSockets } from './sockets.ts';
 
 /** What a program is told. Its URL comes in `REDOMQ_URL`, where other users of the machine cannot see the password. */
 export interface Brief {
@@ -54,6 +55,32 @@ export const programs = {
     await Promise.all([backingOff.promise, running.promise]);
     const sends = Promise.allSettled(range(100).map((body) => producer.send(body)));
     await Promise.all([mq.close({ timeout: 500 }), sends]);
+  },
+
+  /** Has its sockets destroyed under load and recovers; then loses them for good, and closes. */
+  async weather(brief: Brief) {
+    const sockets = watchSockets();
+    const mq = (await open(brief)).on('error', () => {});
+    const where = topicOf(brief);
+    const producer = mq.producer(where, { timeout: 600_000 });
+    const firstArrivals = new Set<unknown>();
+    const last = Promise.withResolvers<void>();
+    await mq.consume(where, { group: 'g' }, ({ body }) => {
+      if (body === 10 && !firstArrivals.has(body)) sockets.cut();
+      firstArrivals.add(body);
+      if (body === brief.count - 1) last.resolve();
+    });
+    for (const body of range(brief.count)) await producer.send(body, { key: 'k' });
+    await last.promise;
+
+    sockets.cutForGood();
+    const doomed = producer.send('doomed').then(
+      () => 'stored',
+      (error: RedomqError) => error.code,
+    );
+    while (mq.health().status === 'ok') await sleep(10);
+    await mq.close({ timeout: 500 });
+    return { firstArrivals: [...firstArrivals], doomed: await doomed };
   },
 
   /** Resolves to the share of one core that an idle client takes. */

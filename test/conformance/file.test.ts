@@ -7,6 +7,6 @@ import { testConformance } from './run.ts';
 await testConformance({
   async create() {
     const folder = await mkdtempDisposable(join(tmpdir(), 'redomq-conformance-'));
-    return { url: `file:${folder.path}`, driver: file, [Symbol.asyncDispose]: folder.remove };
+    return { url: `file:${folder.path}`, driver: file, [Symbol.asyncDispose]: () => folder.remove() };
   },
 });

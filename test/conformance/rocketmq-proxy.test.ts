@@ -1,4 +1,5 @@
 import { rocketmq } from '../../adapters/rocketmq/index.ts';
+import { keyPlacement, nativeRocketMq } from './native/rocketmq.ts';
 import { testConformance } from './run.ts';
 import { withServer } from './servers.ts';
 
@@ -7,6 +8,7 @@ await withServer('rocketmq', ({ url }) => {
   proxyOnly.searchParams.delete('namesrv');
   return testConformance({
     create: () => ({ url: proxyOnly.href, provisionUrl: url, driver: rocketmq }),
-    keyPlacement: { k0: 6, k1: 2, k2: 7 },
+    keyPlacement,
+    native: nativeRocketMq(url),
   });
 });
