@@ -44,7 +44,7 @@ export class Acker {
   async flush(): Promise<void> {
     while (this.#underWay) await this.#underWay;
     this.#ack();
-    await this.#underWay;
+    await Promise.resolve(this.#underWay);
   }
 
   stop(): void {

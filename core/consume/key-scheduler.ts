@@ -8,7 +8,10 @@ export interface Keyed<T> {
 
 /** Lets out one item per key at a time, in the order they came. Items without a key wait for nothing. */
 export class KeyScheduler<T extends Keyed<T>> {
-  readonly #lastOfKey = new Map<string, T>();
+  // Idle keys are blanked and dropped in bulk: a Map with a delete per message keeps its dead entries from being
+  // collected young, which costs some 100 MB on a long backlog.
+  #lastOfKey = new Map<string, T | undefined>();
+  #busyKeys = 0;
   readonly #ready = new Fifo<T>();
 
   add(item: T): void {
@@ -16,7 +19,9 @@ export class KeyScheduler<T extends Keyed<T>> {
     const last = key === undefined ? undefined : this.#lastOfKey.get(key);
     if (last) last.behind = item;
     else this.#ready.push(item);
-    if (key !== undefined) this.#lastOfKey.set(key, item);
+    if (key === undefined) return;
+    if (!last) this.#busyKeys++;
+    this.#lastOfKey.set(key, item);
   }
 
   /** The item holds its key until it is released. */
@@ -31,7 +36,7 @@ export class KeyScheduler<T extends Keyed<T>> {
 
   release(item: T): void {
     if (item.behind) this.#ready.push(item.behind);
-    else if (item.key !== undefined) this.#lastOfKey.delete(item.key);
+    else if (item.key !== undefined) this.#idle(item.key);
     item.behind = undefined;
   }
 
@@ -43,5 +48,13 @@ export class KeyScheduler<T extends Keyed<T>> {
       else kept.push(item);
     }
     for (const item of kept) this.#ready.push(item);
+  }
+
+  #idle(key: string): void {
+    this.#lastOfKey.set(key, undefined);
+    if (this.#lastOfKey.size < 2 * --this.#busyKeys + 4096) return;
+    const busy = new Map<string, T>();
+    for (const [name, last] of this.#lastOfKey) if (last) busy.set(name, last);
+    this.#lastOfKey = busy;
   }
 }

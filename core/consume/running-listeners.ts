@@ -10,13 +10,16 @@ const longestGrace = 5000;
 export interface Run {
   readonly job: Job;
   readonly delivery: Delivery;
+  /** Its place among the running, or -1. */
+  index: number;
   deadline: number;
   timedOut: RedomqError | undefined;
 }
 
 /** The listeners that have started and not ended, with one timer for all their timeouts. */
 export class RunningListeners {
-  readonly #runs = new Set<Run>();
+  // Not a Set, whose churn would keep finished runs from being collected young.
+  readonly #runs: Run[] = [];
   readonly #timeout: number | undefined;
   readonly #giveUp: (run: Run, error: RedomqError) => void;
   readonly #alarm = new Alarm(() => this.#expire());
@@ -27,20 +30,24 @@ export class RunningListeners {
   }
 
   get size(): number {
-    return this.#runs.size;
+    return this.#runs.length;
   }
 
   add(job: Job, delivery: Delivery): Run {
     const deadline = this.#timeout === undefined ? Infinity : performance.now() + this.#timeout;
-    const run = { job, delivery, deadline, timedOut: undefined };
-    this.#runs.add(run);
+    const run = { job, delivery, index: this.#runs.length, deadline, timedOut: undefined };
+    this.#runs.push(run);
     this.#alarm.ringBy(deadline);
     return run;
   }
 
   /** Returns false for a run that was given up. */
   remove(run: Run): boolean {
-    return this.#runs.delete(run);
+    if (run.index < 0) return false;
+    const last = this.#runs.pop()!;
+    if (last !== run) this.#runs[(last.index = run.index)] = last;
+    run.index = -1;
+    return true;
   }
 
   abort(tenure: Tenure): void {
@@ -55,7 +62,7 @@ export class RunningListeners {
 
   #expire(): void {
     const now = performance.now();
-    for (const run of this.#runs) {
+    for (const run of this.#runs.slice()) {
       if (run.deadline <= now && run.timedOut) {
         this.#giveUp(run, run.timedOut);
         continue;

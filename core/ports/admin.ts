@@ -7,7 +7,7 @@ export interface Admin {
   /** Removes the topic with its messages and its groups, so that one made later under that name starts afresh. */
   deleteTopic(topic: string, signal: AbortSignal): Promise<void>;
   deleteGroup(topic: string, group: string, signal: AbortSignal): Promise<void>;
-  /** By partition, how many messages the group has yet to acknowledge. A broker may leave out those it has delivered. */
+  /** By partition, how many messages the group has yet to acknowledge. */
   lag(topic: string, group: string, signal: AbortSignal): Promise<number[]>;
 }
 

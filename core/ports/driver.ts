@@ -68,6 +68,8 @@ export interface Capabilities {
   readonly window: number;
   /** While a lease holds an unacknowledged record, it still gets the records that are sent later. */
   readonly readsAhead: boolean;
+  /** `Admin.lag` leaves out messages that are delivered but not yet acknowledged. */
+  readonly lagOmitsDelivered?: boolean;
   /** Partition `p` of a topic is in lane `p % appendLanes`, and a lane has one `append` under way at a time. */
   readonly appendLanes: number;
 }

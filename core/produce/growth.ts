@@ -1,8 +1,12 @@
 import type { Link } from '../supervise/supervisor.ts';
 
 /** Whether no group of the topic has a backlog. A connection without admin calls leaves placement to its broker. */
-export async function isCaughtUp(topic: string, { connection: { admin }, signal }: Link): Promise<boolean> {
+export async function isCaughtUp(
+  topic: string,
+  { connection: { admin, capabilities }, signal }: Link,
+): Promise<boolean> {
   if (!admin) return true;
+  if (capabilities.lagOmitsDelivered) return false;
   try {
     const { groups } = await admin.describeTopic(topic, signal);
     const lags = await Promise.all(groups.map((group) => admin.lag(topic, group, signal)));
