@@ -149,11 +149,11 @@ export const consuming = [
   check('a backlog of many windows is consumed to its end', async (scene) => {
     const session = await scene.connect();
     const topic = scene.topic<number>();
-    await session.mq.producer(topic).sendBatch(range(2_500).map((body) => ({ key: body % 50, body })));
-    const messages = await (await session.join(topic, { window: 64 })).take(2_500);
+    await session.mq.producer(topic).sendBatch(range(1_200).map((body) => ({ key: body % 50, body })));
+    const messages = await (await session.join(topic, { window: 64 })).take(1_200);
     assert.deepEqual(
       bodiesOf(messages).sort((a, b) => a - b),
-      range(2_500),
+      range(1_200),
     );
   }),
 

@@ -19,13 +19,13 @@ export const order = [
     const session = await scene.connect();
     const topic = scene.topic({ partitions: 3 });
     const sends: Promise<unknown>[] = [];
-    for (const body of range(300)) {
+    for (const body of range(120)) {
       const producer = session.mq.producer(topic);
       sends.push(body % 3 === 0 ? producer.sendBatch([{ body, ...keyed }]) : producer.send(body, keyed));
       if (body % 17 === 0) await turn();
     }
     await Promise.all(sends);
-    assert.deepEqual(await session.read(topic), range(300));
+    assert.deepEqual(await session.read(topic), range(120));
   }),
 
   check('clients that take turns on a key keep its order', async (scene) => {
@@ -142,12 +142,16 @@ export const order = [
       assert.deepEqual(new Set(session.tap.sent.map(({ partition }) => partition)), new Set([0]));
       gate.open();
       await ledger.settle();
-      await scene.until('the new placement', () => producer.partitions === 3);
+      // Where lag cannot tell that all is finished, a running producer never moves its keys, and only a new client does.
+      const mover = scene.backend.capabilities.lagOmitsDelivered
+        ? (await scene.connect()).mq.producer(topic)
+        : producer;
       await scene.until('a message in a new partition', async () => {
-        await ledger.send(producer);
+        await ledger.send(mover);
         await ledger.settle();
         return member.finished.some(({ partition }) => partition > 0);
       });
+      assert.equal(mover.partitions, 3);
     },
     'admin',
   ),

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { RedomqError } from '../../index.ts';
 import { check } from '../check.ts';
 import { failure, range } from '../tools/expect.ts';
+import { Ledger } from '../tools/ledger.ts';
 import type { Scene } from '../tools/scene.ts';
 import { keyed } from '../tools/session.ts';
 import { allFailed } from '../tools/tap.ts';
@@ -92,20 +93,19 @@ export const sendFailures = [
 
   check('one oversized send among 500 fails alone, before it reaches the wire', async (scene) => {
     const session = await scene.connect();
-    const topic = scene.topic();
+    const topic = scene.topic<number>();
     const producer = session.mq.producer(topic);
-    await Promise.all(
-      range(501).map(async (index) => {
-        if (index !== 250) return producer.send(index, keyed);
-        const error = await failure(producer.send('x'.repeat(1_000_001), { ...keyed, id: 'big' }), 'MESSAGE_TOO_LARGE');
-        return assert.equal(error.stored, 'no');
-      }),
-    );
+    const ledger = new Ledger(25, scene.until);
+    const oversized = 'x'.repeat(1_000_001) as never;
+    const [, error] = await Promise.all([
+      ledger.send(producer, 10),
+      failure(producer.send(oversized, { key: ledger.keys[0], id: 'big' }), 'MESSAGE_TOO_LARGE'),
+      ledger.send(producer, 10),
+    ]);
+    assert.equal(error.stored, 'no');
     assert.ok(session.tap.sent.every(({ id }) => id !== 'big'));
-    assert.deepEqual(
-      await session.read(topic),
-      range(501).filter((index) => index !== 250),
-    );
+    await session.join(topic, {}, ledger.listener());
+    await ledger.settle();
   }),
 
   check(

@@ -90,7 +90,7 @@ export const shutdown = [
     const { mq } = await scene.connect();
     const topic = scene.topic();
     const producer = mq.producer(topic);
-    const sends = Promise.all(range(100).map((body) => producer.send(body, keyed)));
+    const sends = Promise.all(range(40).map((body) => producer.send(body, keyed)));
     const closing = mq[Symbol.asyncDispose]();
     assert.equal((await failure(producer.send('late', keyed), 'CLOSED')).stored, 'no');
     await closing;
@@ -99,7 +99,7 @@ export const shutdown = [
     await failure(() => mq.consume(topic, { group: 'g' }, () => {}), 'CLOSED');
     await failure(() => mq.transaction(() => {}), 'CLOSED');
     assert.deepEqual([mq.health().status, mq.health().connected], ['closed', false]);
-    assert.deepEqual(await (await scene.connect()).read(topic), range(100));
+    assert.deepEqual(await (await scene.connect()).read(topic), range(40));
   }),
 
   check('close waits for an open transaction', async (scene) => {

@@ -63,10 +63,10 @@ const bugs: [bug: string, failingCase: string, Bug][] = [
   ],
   [
     'moves keys between partitions',
-    'each key runs one message at a time',
+    'are one key',
     ({ partitions }) => {
       let calls = 0;
-      return { partitionOf: () => Math.floor(calls++ / 120) % partitions };
+      return { partitionOf: () => calls++ % partitions };
     },
   ],
   [
