@@ -56,6 +56,11 @@ export interface Connection extends AsyncDisposable {
    * Handles are dropped without notice, and several for one topic may be in use, so state belongs to the connection.
    */
   openTopic(spec: TopicSpec, signal: AbortSignal): Promise<TopicHandle>;
+  /**
+   * Those of the topics that exist now. It creates nothing. Consumers ask twice a second about a topic that mostly does
+   * not exist, so it costs next to nothing, in one request if it can, and leaves no error in the broker's log.
+   */
+  findTopics(names: readonly string[], signal: AbortSignal): Promise<string[]>;
 }
 
 /** How backends differ, as data. The core never asks which backend it has. */
@@ -70,6 +75,8 @@ export interface Capabilities {
   readonly readsAhead: boolean;
   /** `Admin.lag` leaves out messages that are delivered but not yet acknowledged. */
   readonly lagOmitsDelivered?: boolean;
+  /** Where the broker deletes even unacknowledged messages at an age that no topic can raise: that age, in ms. */
+  readonly maxRetention?: number;
   /** Partition `p` of a topic is in lane `p % appendLanes`, and a lane has one `append` under way at a time. */
   readonly appendLanes: number;
 }

@@ -36,8 +36,11 @@ export interface Lease<Receipt = unknown> {
   /**
    * Acknowledges this record and all that were delivered before it. One call is under way per lease at a time. On a
    * dead lease it must change nothing at the broker. After a rejection the core calls again, unless the lease is lost.
+   *
+   * With `confirm`, it resolves only once the broker has applied it, so that no crash of this process can bring those
+   * records back. An ack that may have been ignored must then reject.
    */
-  ack(lastOfFinishedPrefix: Receipt): Promise<void>;
+  ack(lastOfFinishedPrefix: Receipt, confirm?: boolean): Promise<void>;
   /** Stops fetching; what is already on its way may still be delivered. Called often, so it must be cheap. */
   pause(): void;
   resume(): void;
