@@ -31,6 +31,8 @@ const FAREWELL_TIMEOUT = 500;
 /** A message's headers must fit in one frame, or the broker closes the connection. */
 const LEAST_FRAME_MAX = 16_384;
 
+let client: typeof import('amqplib') | undefined;
+
 /** One TCP connection. */
 export class Link implements AsyncDisposable {
   readonly #model: ChannelModel;
@@ -41,7 +43,7 @@ export class Link implements AsyncDisposable {
   #nextAlarm = Promise.withResolvers<void>();
 
   static async open(settings: Settings, { host, port }: Host, signal: AbortSignal): Promise<Link> {
-    const { connect } = await loadClient('amqplib', () => import('amqplib'));
+    const { connect } = (client ??= await loadClient('amqplib', () => import('amqplib')));
     const { tls, username, password, vhost, heartbeatSeconds: heartbeat } = settings;
     // amqplib only half-closes its socket, which a dead peer then keeps open. Aborting destroys it.
     const socket = new AbortController();

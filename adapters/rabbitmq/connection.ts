@@ -17,13 +17,20 @@ import { Groups } from './groups.ts';
 import { WINDOW } from './inlet.ts';
 import { Member, type Lines } from './member.ts';
 import { TopicNames } from './names.ts';
-import { Publisher } from './publisher.ts';
+import { APPEND_LANES, Publisher } from './publisher.ts';
 import { QueueSets } from './queue-sets.ts';
 import { Seats } from './seats.ts';
 import type { Settings } from './settings.ts';
 import { Topics } from './topics.ts';
 
-const capabilities: Capabilities = { history: false, shared: true, window: WINDOW, readsAhead: true, appendLanes: 8 };
+const capabilities: Capabilities = {
+  history: false,
+  shared: true,
+  window: WINDOW,
+  readsAhead: true,
+  lagOmitsDelivered: true,
+  appendLanes: APPEND_LANES,
+};
 
 /** Two links, since in an alarm the broker stops reading from one that publishes. All else goes over the other. */
 export class RabbitConnection implements Connection {
@@ -74,7 +81,9 @@ export class RabbitConnection implements Connection {
       const { damaged } = this.#publisher;
       let partitions = await this.#topics.find(names, spec.partitions);
       if (spec.autoCreate && (partitions === undefined || damaged.has(spec.name))) {
-        partitions = await this.#topics.create(names, { ...spec, partitions: partitions ?? spec.partitions });
+        const made = await this.#topics.create(names, { ...spec, partitions: partitions ?? spec.partitions });
+        if (made.begun) await this.#groups.restore(names);
+        partitions = made.partitions;
         damaged.delete(spec.name);
       }
       if (partitions === undefined) throw topicNotFound(spec.name);

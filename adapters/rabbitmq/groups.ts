@@ -57,6 +57,18 @@ export class Groups {
     await control.markWhile(marker, names.exchange);
   }
 
+  /** Groups outlive the deletion of their topic's exchange, but their markers do not. */
+  async restore(names: TopicNames): Promise<void> {
+    const { control, catalog } = this.#tools;
+    const claimed = (await control.hasExchange(names.claim)) && !(await control.hasExchange(names.spent));
+    for (const [name, aside] of await catalog.groups(names.topic)) {
+      const exists =
+        (await control.hasExchange(names.asLaterGroup(name).queues.exchange)) ||
+        (claimed && (await control.agree(names.claim, [names.claimant(name)])) !== undefined);
+      if (exists) await this.ensure(names, { name, from: 'earliest', aside });
+    }
+  }
+
   /** When the last group goes, the topic again keeps what is sent for whichever comes next. */
   async delete(names: TopicNames, group: string): Promise<void> {
     const { control, sets } = this.#tools;

@@ -24,7 +24,7 @@ const nothing = () => {};
 export class Inlet {
   readonly place: Place;
   /** Delivery tags, which count from 1. */
-  delivered = 0;
+  #delivered = 0;
   #acked = 0;
   readonly #sink: Pick<Sink, 'assigned' | 'failed'>;
   #channel: Channel | undefined;
@@ -39,7 +39,12 @@ export class Inlet {
   }
 
   get unacknowledged(): number {
-    return this.delivered - this.#acked;
+    return this.#delivered - this.#acked;
+  }
+
+  /** Changes with every delivery and every ack. */
+  get progress(): number {
+    return this.#delivered + this.#acked;
   }
 
   async open(link: Link): Promise<void> {
@@ -49,6 +54,8 @@ export class Inlet {
     this.#channel = channel;
     await channel.prefetch(WINDOW);
     await channel.consume(queue, (delivery) => this.#receive(delivery), { priority });
+    // The broker answers a consume before the queue has heard of it, and the next call only after.
+    await channel.checkQueue(queue);
   }
 
   /** Ends the lease in good order. If more is delivered, that starts a new one. */
@@ -78,7 +85,7 @@ export class Inlet {
 
   #receive(delivery: Delivery | null): void {
     if (delivery) {
-      this.delivered = delivery.fields.deliveryTag;
+      this.#delivered = delivery.fields.deliveryTag;
       // All that one read of the socket brought goes over together.
       if (this.#arrived.push(toRecord(delivery)) === 1) queueMicrotask(() => this.#flush());
       return;

@@ -8,6 +8,10 @@ import { priorities, type Seat, type Seats } from './seats.ts';
 
 const WATCH_INTERVAL = 500;
 const LOOKS_PER_SURVEY = 10;
+/** More than one, since a busy broker may be slow to deliver. */
+const LOOKS_UNTIL_OUTRANKED = 3;
+/** The broker does not tell that an idle partition has moved, so it counts as held only for this long. */
+const LOOKS_UNTIL_RELEASE = 60;
 
 export interface Lines {
   readonly link: Link;
@@ -16,10 +20,10 @@ export interface Lines {
 }
 
 interface Watch {
-  /** How much had been delivered at the last look. */
-  delivered: number;
-  /** Messages were waiting then that the broker could have delivered. */
-  passedOver: boolean;
+  progress: number;
+  /** Since the last progress: the looks that found it idle, and those that found messages waiting. */
+  quiet: number;
+  passedOver: number;
   busy: boolean;
 }
 
@@ -31,7 +35,6 @@ export class Member implements AsyncDisposable {
   readonly #inlets = new Map<Inlet, Watch>();
   #seat: Seat | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #members = 1;
   #ended = false;
 
   constructor(lines: Lines, set: QueueSet, sink: Sink) {
@@ -55,17 +58,18 @@ export class Member implements AsyncDisposable {
       assigned: (lease) => this.#sink.assigned(lease),
       failed: (error) => this.#fail(error),
     });
-    this.#inlets.set(inlet, { delivered: 0, passedOver: false, busy: false });
+    this.#inlets.set(inlet, { progress: 0, quiet: 0, passedOver: 0, busy: false });
     await inlet.open(this.#lines.link);
   }
 
   #look(survey: boolean): void {
     const fail = (thrown: unknown) => this.#fail(translate(thrown, `Cannot consume from "${this.#set.exchange}"`));
     for (const [inlet, watch] of this.#inlets) {
-      const holdsUp = inlet.delivered === watch.delivered && inlet.unacknowledged > 0 && inlet.unacknowledged < WINDOW;
-      watch.delivered = inlet.delivered;
-      if (!holdsUp) watch.passedOver = false;
-      else if (!watch.busy) this.#yieldIfOutranked(inlet, watch).catch(fail);
+      const { progress, unacknowledged } = inlet;
+      if (progress !== watch.progress) Object.assign(watch, { progress, quiet: 0, passedOver: 0 });
+      else if (unacknowledged === 0) {
+        if (++watch.quiet === LOOKS_UNTIL_RELEASE) inlet.release().catch(fail);
+      } else if (unacknowledged < WINDOW && !watch.busy) this.#yieldIfOutranked(inlet, watch).catch(fail);
     }
     if (survey) this.#survey().catch(fail);
   }
@@ -75,34 +79,24 @@ export class Member implements AsyncDisposable {
    * all. Behind a key in back-off that would stop the whole partition. It shows as messages that wait in spite of room.
    */
   async #yieldIfOutranked(inlet: Inlet, watch: Watch): Promise<void> {
-    const { delivered, place } = inlet;
+    const { progress, place } = inlet;
     watch.busy = true;
-    const { messageCount, consumerCount } = await this.#lines.control.call((channel) =>
-      channel.checkQueue(place.queue),
-    );
-    const passedOver = messageCount > 0 && consumerCount > 1 && inlet.delivered === delivered;
-    if (passedOver && watch.passedOver && !this.#ended) {
+    const { messageCount } = await this.#lines.control.call((channel) => channel.checkQueue(place.queue));
+    const isPassedOver = messageCount > 0 && inlet.progress === progress;
+    if (isPassedOver && ++watch.passedOver >= LOOKS_UNTIL_OUTRANKED) {
       await inlet.handOver();
       this.#inlets.delete(inlet);
       await this.#open(place);
     }
-    watch.passedOver = passedOver;
     watch.busy = false;
   }
 
-  /** Notices what the broker never tells: that the group is cut off from its topic, or that partitions may have moved. */
-  async #survey(): Promise<void> {
-    const { control } = this.#lines;
-    const { consumerCount } = await control.call(async (channel) => {
+  /** Nothing else tells a consumer that its group is cut off from the topic. */
+  #survey(): Promise<void> {
+    return this.#lines.control.call(async (channel) => {
       await channel.checkExchange(this.#set.topicExchange);
       await channel.checkExchange(this.#set.exchange);
-      return channel.checkQueue(this.#set.queue(0));
     });
-    const grown = consumerCount > this.#members;
-    this.#members = consumerCount;
-    if (!grown || this.#ended) return;
-    const idle = this.#inlets.keys().filter((inlet) => inlet.unacknowledged === 0);
-    await Promise.all(idle.map((inlet) => inlet.release()));
   }
 
   #fail(error: RedomqError): void {

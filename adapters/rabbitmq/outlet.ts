@@ -3,7 +3,7 @@ import type { FrameChannel, Link } from './amqplib.ts';
 import { Confirms, fates } from './confirms.ts';
 import { FrameEncoder } from './frames.ts';
 
-/** A topic's own confirm channel, so that an error which closes it fails no other topic's sends. */
+/** A confirm channel that serves one topic, so that an error which closes it fails no other topic's sends. */
 export class Outlet {
   readonly #confirms = new Confirms();
   /** Partitions whose queues took the last record that they were sent. */

@@ -12,13 +12,18 @@ import type { TopicNames } from './names.ts';
 import { Outlet } from './outlet.ts';
 import type { Topics } from './topics.ts';
 
+/** With fewer, the broker idles between a lane's batches. */
+export const APPEND_LANES = 8;
+/** The broker works off a channel on one core. This divides the lanes, so that each keeps to one channel. */
+const CHANNELS_PER_TOPIC = 2;
+
 /** Appends batches, and finds out why when the broker will not have them. */
 export class Publisher {
   /** Topics that were found to lack a part. Opening one mends it. */
   readonly damaged = new Set<string>();
   readonly #link: Link;
   readonly #topics: Topics;
-  readonly #outlets = new Map<string, Outlet>();
+  readonly #outlets = new Map<string, Outlet[]>();
 
   constructor(link: Link, topics: Topics) {
     this.#link = link;
@@ -30,10 +35,7 @@ export class Publisher {
       const message = `RabbitMQ takes no messages while it is ${this.#link.alarm}. Clear that alarm, or the backlog.`;
       throw new RedomqError('BROKER_UNAVAILABLE', message, { stored: 'no' });
     }
-    let outlet = this.#outlets.get(names.exchange);
-    if (!outlet || outlet.closedBy)
-      this.#outlets.set(names.exchange, (outlet = new Outlet(this.#link, names.exchange)));
-
+    const outlet = this.#outlet(names.exchange, records[0]!.partition % CHANNELS_PER_TOPIC);
     const outcome = await outlet.publish(records, signal);
     if (!outcome.includes(fates.open) && !outcome.includes(fates.refused)) return allStored;
 
@@ -48,6 +50,12 @@ export class Publisher {
       ? translate(outlet.closedBy.reason, `Cannot send to topic "${names.topic}"`)
       : await this.#whyRefused(names);
     return new Map(failed.map(([index, record]) => [index, failureOf(record, error)]));
+  }
+
+  #outlet(exchange: string, number: number): Outlet {
+    const outlets = this.#outlets.getOrInsertComputed(exchange, () => []);
+    const known = outlets[number];
+    return known && !known.closedBy ? known : (outlets[number] = new Outlet(this.#link, exchange));
   }
 
   async #whyRefused(names: TopicNames): Promise<RedomqError> {

@@ -49,15 +49,18 @@ export class Topics {
     return partitions;
   }
 
-  /** Makes the topic, or whatever it lacks, and resolves to its number of partitions. */
-  async create(names: TopicNames, { partitions, replication }: TopicSpec): Promise<number> {
+  /** Makes the topic, or whatever it lacks if it was `begun` before. */
+  async create(
+    names: TopicNames,
+    { partitions, replication }: TopicSpec,
+  ): Promise<{ partitions: number; begun: boolean }> {
     const { control, catalog } = this.#tools;
     const copies = this.#copiesFor(names, replication);
     refuseTooMany(partitions);
     const begun = await control.hasExchange(names.successor(0));
     await control.call((channel) => channel.assertExchange(names.exchange, 'fanout'));
     await Promise.all([catalog.add({ topic: names.topic }), control.agree(names.copies, [copies])]);
-    return this.#advance(names, 0, partitions, begun);
+    return { partitions: await this.#advance(names, 0, partitions, begun), begun };
   }
 
   async grow(names: TopicNames, wanted: number): Promise<void> {
