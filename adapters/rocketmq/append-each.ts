@@ -26,7 +26,7 @@ export async function appendEach(
     }
   };
   await Promise.all(
-    Map.groupBy(records.keys(), (index) => records[index]!.key ?? index)
+    Map.groupBy(records.keys(), (index) => records[index]!.key ?? records[index]!.partition)
       .values()
       .map(sendInTurn),
   );

@@ -10,7 +10,7 @@ import {
 import { call } from './call.ts';
 import { disposed } from './errors.ts';
 import { TransactionTopics } from './half-messages.ts';
-import { nativeGroup } from './names.ts';
+import { nativeGroup, nativeTopic } from './names.ts';
 import { messageGroupOf, queueOf } from './placement.ts';
 import type { Member, Route, Transport } from './transport.ts';
 
@@ -43,6 +43,13 @@ export class RocketMqConnection implements Connection {
       checkType(spec, route);
       if (spec.halfMessages) await this.#transactions.register(route);
       return this.#handleOf(route, spec.halfMessages);
+    });
+  }
+
+  findTopics(names: readonly string[], signal: AbortSignal): Promise<string[]> {
+    return call(signal, async () => {
+      const found = await Promise.all(names.map((name) => this.#transport.hasTopic(nativeTopic(name))));
+      return names.filter((_, index) => found[index]);
     });
   }
 

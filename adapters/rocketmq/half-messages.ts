@@ -32,8 +32,10 @@ export class TransactionTopics {
       try {
         await this.#transport.receiveChecks(route, (message, half) => {
           // If this answer is lost, the broker asks again.
-          if (commitsItself(message)) half.commit(never).catch(() => {});
-          else this.#handlers.get(topic)?.(toRecord(message, undefined), half);
+          if (commitsItself(message)) return void half.commit(never).catch(() => {});
+          // The body is not asked for, so it is not opened.
+          const { id, properties } = toRecord({ ...message, compressed: false }, undefined);
+          this.#handlers.get(topic)?.({ id, properties }, half);
         });
       } catch (error) {
         this.#registered.delete(topic);

@@ -7,6 +7,7 @@ import {
   type Properties,
   reservedProperties,
 } from '../../core/ports/index.ts';
+import { decompress } from './compression.ts';
 import { isKeylessGroup, isPlain, messageGroupOf } from './placement.ts';
 
 export interface NativeMessage {
@@ -14,6 +15,7 @@ export interface NativeMessage {
   readonly messageGroup: string | undefined;
   readonly bornTime: number;
   readonly body: Uint8Array;
+  readonly compressed?: boolean;
   /** Pairs, since a name may be `__proto__`. */
   readonly properties: readonly (readonly [name: string, value: string])[];
 }
@@ -91,7 +93,7 @@ export function toRecord<Receipt>(message: NativeMessage, receipt: Receipt): Inc
     id: extras?.id ?? message.id,
     key: extras?.key ?? (group === undefined || isKeylessGroup(group) ? undefined : group),
     timestamp,
-    body: extras?.emptyBody ? EMPTY_BODY : message.body,
+    body: extras?.emptyBody ? EMPTY_BODY : message.compressed ? decompress(message.body) : message.body,
     properties: pairs && (Object.fromEntries(pairs) as Properties),
     receipt,
   };

@@ -20,6 +20,8 @@ export interface Transport extends AsyncDisposable {
   readonly failed: Promise<RedomqError>;
   connect(): Promise<void>;
   open(spec: TopicSpec, signal: AbortSignal): Promise<Route>;
+  /** By its native name. */
+  hasTopic(topic: string): Promise<boolean>;
   append(route: Route, records: readonly OutgoingRecord[], signal: AbortSignal): Promise<AppendFailures>;
   ensureGroup(route: Route, group: GroupSpec, signal: AbortSignal): Promise<void>;
   /** `group` is the native name. */
@@ -69,9 +71,13 @@ export const LOCK_MS = 15_000;
 export const RENEW_AFTER_MS = 4000;
 /** A holder gives up a little before the broker lets anyone else in. */
 export const TRUST_LOCK_MS = LOCK_MS - 1000;
+export const CONNECT_MS = 5000;
 export const POLL_MS = 5000;
 /** With the heartbeat's period, under the 30 s in which a silent server must be noticed. */
 export const REPLY_MS = 15_000;
 export const HEARTBEAT_MS = 10_000;
+export const HOUR = 3_600_000;
+/** A stock broker's `fileReservedTime`. */
+export const STOCK_RETENTION_MS = 72 * HOUR;
 /** A group's `retryMaxTimes`. Past it the broker dead-letters a message, and with it those fetched alongside. */
 export const RETRIES_OUT_OF_REACH = 1_000_000_000;

@@ -1,4 +1,4 @@
-import type { Admin } from '../../../core/ports/index.ts';
+import { type Admin, RedomqError } from '../../../core/ports/index.ts';
 import { call } from '../call.ts';
 import { nativeGroup } from '../names.ts';
 import { brokersOf, type Route } from '../transport.ts';
@@ -7,6 +7,7 @@ import { type Frame, parseBody } from './frame.ts';
 import type { Groups } from './groups.ts';
 import { recallNames } from './long-names.ts';
 import type { NameServers } from './name-servers.ts';
+import { describeMembers } from './roster.ts';
 import type { Topics } from './topics.ts';
 
 export function directAdmin(nameServers: NameServers, brokers: Brokers, topics: Topics, groups: Groups): Admin {
@@ -16,6 +17,14 @@ export function directAdmin(nameServers: NameServers, brokers: Brokers, topics: 
     await groups.delete(route, name);
     // The broker makes this topic for every group that has had a member.
     await topics.deleteNative(`%RETRY%${nativeGroup(route.name, name)}`, brokersOf(route));
+  }
+
+  function onGroup<T>(topic: string, group: string, signal: AbortSignal, work: (route: Route) => Promise<T>) {
+    return call(signal, async () => {
+      const route = await topics.require(topic);
+      await groups.require(route, group);
+      return work(route);
+    });
   }
 
   return {
@@ -50,18 +59,18 @@ export function directAdmin(nameServers: NameServers, brokers: Brokers, topics: 
         await topics.delete(route);
       }),
 
-    deleteGroup: (topic, group, signal) =>
-      call(signal, async () => {
-        const route = await topics.require(topic);
-        await groups.require(route, group);
-        await deleteGroup(route, group);
-      }),
+    setRetention(topic) {
+      const message = `Topic "${topic}" cannot have a retention of its own on RocketMQ. Set fileReservedTime on the brokers.`;
+      return Promise.reject(new RedomqError('UNSUPPORTED', message));
+    },
 
-    lag: (topic, group, signal) =>
-      call(signal, async () => {
-        const route = await topics.require(topic);
-        await groups.require(route, group);
-        return groups.lag(route, group);
-      }),
+    // All topics share one log, from which the broker deletes only by age.
+    trim: (topic, signal) => call(signal, async () => void (await topics.require(topic))),
+
+    members: (topic, group, signal) =>
+      onGroup(topic, group, signal, (route) => describeMembers(brokers, route, nativeGroup(topic, group))),
+    seek: (topic, group, to, signal) => onGroup(topic, group, signal, (route) => groups.seek(route, group, to)),
+    deleteGroup: (topic, group, signal) => onGroup(topic, group, signal, (route) => deleteGroup(route, group)),
+    lag: (topic, group, signal) => onGroup(topic, group, signal, (route) => groups.lag(route, group)),
   };
 }

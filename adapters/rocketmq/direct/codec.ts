@@ -1,5 +1,4 @@
 // Messages in the remoting protocol. All numbers are big-endian.
-import { decompress } from '../compression.ts';
 import type { NativeMessage, OutgoingMessage } from '../message.ts';
 
 export interface StoredMessage extends NativeMessage {
@@ -77,7 +76,6 @@ export function decodeStored(bytes: Buffer): StoredMessage[] {
       else properties.push([name, value]);
     }
 
-    const body = bytes.subarray(bodyAt, bodyEnd);
     messages.push({
       // Without one from its sender, RocketMQ's clients name a message by its broker and its place in the log.
       id:
@@ -87,7 +85,8 @@ export function decodeStored(bytes: Buffer): StoredMessage[] {
         ).toUpperCase(),
       messageGroup,
       bornTime: readLong(bytes, start + 40),
-      body: flags & Flag.compressed ? decompress(body) : body,
+      body: bytes.subarray(bodyAt, bodyEnd),
+      compressed: (flags & Flag.compressed) !== 0,
       properties,
       offset: readLong(bytes, start + 20),
     });

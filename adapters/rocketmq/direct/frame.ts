@@ -96,8 +96,12 @@ function notRemoting(): Error {
   return new Error("its reply is not in RocketMQ's remoting protocol");
 }
 
-/** RocketMQ writes a map's numeric keys without quotes. */
 export function parseBody<T>({ body }: Frame): T {
+  return JSON.parse(body.toString()) as T;
+}
+
+/** For replies that list a broker's addresses, where RocketMQ writes the numeric keys without quotes. */
+export function parseLooseBody<T>({ body }: Pick<Frame, 'body'>): T {
   return JSON.parse(body.toString().replace(/("(?:[^"\\]|\\.)*")|(?<=[{,])(-?\d+)(?=:)/g, quoteKey)) as T;
 }
 

@@ -56,9 +56,10 @@ export class Groups {
     return names.flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : [])).sort();
   }
 
-  /** Looks in the list, since a stock broker creates any group that it is asked about by name. */
+  /** It does not ask for the group's settings, since a stock broker would then create it. */
   async require(route: Route, name: string): Promise<void> {
-    if ((await this.list(route)).includes(name)) return;
+    const [first] = this.#offsets(route, nativeGroup(route.name, name));
+    if ((await first!.position()) !== undefined || (await this.list(route)).includes(name)) return;
     throw new RedomqError('GROUP_NOT_FOUND', `Topic "${route.name}" has no group "${name}". Check the name.`);
   }
 
@@ -66,6 +67,13 @@ export class Groups {
     const fields = { groupName: nativeGroup(route.name, name), cleanOffset: true };
     await Promise.all(brokersOf(route).map((broker) => this.#brokers.request(broker, 'deleteGroup', fields)));
     await forgetName(this.#nameServers, fields.groupName, qualify(route.name, name));
+  }
+
+  async seek(route: Route, name: string, to: 'start' | 'end' | number): Promise<void> {
+    await awaitDispatch(this.#brokers, route);
+    const seek = async (offsets: Offsets) =>
+      offsets.moveTo(await (typeof to === 'number' ? offsets.at(to) : offsets[to]()));
+    await Promise.all(this.#offsets(route, nativeGroup(route.name, name)).map(seek));
   }
 
   async lag(route: Route, name: string): Promise<number[]> {

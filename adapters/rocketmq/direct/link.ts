@@ -4,7 +4,7 @@ import { connect as connectTls } from 'node:tls';
 import type { RedomqError } from '../../../core/ports/index.ts';
 import { connectionLost, disposed, serverError, unreachable } from '../errors.ts';
 import { type Settings, splitAddress } from '../settings.ts';
-import { REPLY_MS } from '../transport.ts';
+import { CONNECT_MS, REPLY_MS } from '../transport.ts';
 import { encodeHead, type Fields, type Frame, FrameReader } from './frame.ts';
 import { type RequestName, requests, Status } from './protocol.ts';
 
@@ -22,7 +22,6 @@ export interface LinkEvents {
   ended(error: RedomqError): void;
 }
 
-const CONNECT_MS = 5000;
 const NO_BODY = new Uint8Array(0);
 
 /** One socket to a broker or a name server. A request without a reply in time ends it. */

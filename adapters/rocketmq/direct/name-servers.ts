@@ -1,7 +1,7 @@
 import { RedomqError } from '../../../core/ports/index.ts';
 import { disposed } from '../errors.ts';
 import type { Settings } from '../settings.ts';
-import { type Fields, type Frame, parseBody } from './frame.ts';
+import { type Fields, type Frame, parseLooseBody } from './frame.ts';
 import { Link, type RequestOptions } from './link.ts';
 import { type RequestName, Status } from './protocol.ts';
 
@@ -53,7 +53,7 @@ export class NameServers {
   }
 
   async brokers(): Promise<ReadonlyMap<string, BrokerEntry>> {
-    const { brokerAddrTable } = parseBody<ClusterReply>(await this.ask('cluster', {}));
+    const { brokerAddrTable } = parseLooseBody<ClusterReply>(await this.ask('cluster', {}));
     return (this.#brokers = new Map(
       Object.entries(brokerAddrTable).map(([name, { cluster, brokerAddrs }]) => [
         name,

@@ -36,8 +36,14 @@ export class Offsets {
     return this.#bound('endOffset');
   }
 
-  async #bound(name: 'startOffset' | 'endOffset'): Promise<number> {
-    return Math.max(0, Number((await this.#brokers.request(this.#broker, name, this.#fields)).fields.offset));
+  /** The first message that was stored at or after this time, or else the end. */
+  at(time: number): Promise<number> {
+    return this.#bound('offsetAt', { timestamp: Math.ceil(time) });
+  }
+
+  async #bound(name: 'startOffset' | 'endOffset' | 'offsetAt', fields = {}): Promise<number> {
+    const reply = await this.#brokers.request(this.#broker, name, { ...this.#fields, ...fields });
+    return Math.max(0, Number(reply.fields.offset));
   }
 }
 

@@ -6,6 +6,7 @@ export const requests = {
   putTopic: [17, 'create or change'],
   brokerConfig: [26, "read the broker's settings"],
   brokerStatus: [28, "read the broker's status"],
+  offsetAt: [29, 'find a time in'],
   endOffset: [30, 'find the end of'],
   startOffset: [31, 'find the start of'],
   heartbeat: [34, 'register this client'],

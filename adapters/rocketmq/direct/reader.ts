@@ -59,11 +59,14 @@ export class Reader implements Lease<number> {
     this.#wake();
   }
 
-  async ack(offset: number): Promise<void> {
+  async ack(offset: number, confirm = false): Promise<void> {
     const hold = this.#hold;
     if (this.#spent || !hold) throw leaseLost('its lease has ended');
     try {
       await hold.ack(offset);
+      // The broker answers success to an acknowledgement that it ignores, as under a lost lock or after a reset.
+      const ignored = confirm && ((await this.#calls.offsets.position()) ?? 0) <= offset;
+      if (ignored) throw leaseLost('the broker ignored an acknowledgement');
     } catch (thrown) {
       this.#lose(thrown);
       throw asRedomqError(thrown);

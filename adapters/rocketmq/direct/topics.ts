@@ -1,13 +1,14 @@
 import { RedomqError, type TopicSpec } from '../../../core/ports/index.ts';
 import { nativeTopic } from '../names.ts';
-import { queuesOf, type Route } from '../transport.ts';
+import { HOUR, queuesOf, type Route } from '../transport.ts';
 import type { Brokers } from './brokers.ts';
-import { parseBody } from './frame.ts';
+import { parseBody, parseLooseBody } from './frame.ts';
 import { formatLayout, type Layout, parseLayout, spread } from './layout.ts';
 import { forgetName, rememberName } from './long-names.ts';
 import { withMutex } from './mutex.ts';
 import type { NameServers } from './name-servers.ts';
 import { Status } from './protocol.ts';
+import { retentionOf } from './retention.ts';
 
 export interface FoundTopic extends Route {
   readonly layout: Layout;
@@ -24,7 +25,6 @@ interface TopicConfig {
 /** Where RocketMQ's tools record an ordered topic's layout. A route leaves out a broker that is down; this does not. */
 const LAYOUTS = 'ORDER_TOPIC_CONFIG';
 const READ_AND_WRITE = 6;
-const HOUR = 3_600_000;
 
 export class Topics {
   readonly #nameServers: NameServers;
@@ -50,6 +50,11 @@ export class Topics {
     if (found) return found;
     const message = `Topic "${name}" does not exist. Create "${nativeTopic(name)}" on RocketMQ, or allow autoCreate.`;
     throw new RedomqError('TOPIC_NOT_FOUND', message, { stored: 'no' });
+  }
+
+  /** Asks only a name server, which answers from memory and logs nothing. */
+  async isRouted(topic: string): Promise<boolean> {
+    return (await this.#routed(topic)).size > 0;
   }
 
   /** `prepare` sees the new layout before any producer can. */
@@ -116,7 +121,7 @@ export class Topics {
   async #routed(topic: string): Promise<Layout> {
     const reply = await this.#nameServers.ask('route', { topic }, { expect: [Status.noTopic] });
     if (reply.code !== Status.ok) return new Map();
-    const { queueDatas } = parseBody<{ queueDatas: (TopicConfig & { brokerName: string })[] }>(reply);
+    const { queueDatas } = parseLooseBody<{ queueDatas: (TopicConfig & { brokerName: string })[] }>(reply);
     return new Map(queueDatas.map(({ brokerName, writeQueueNums }) => [brokerName, writeQueueNums]));
   }
 
@@ -180,10 +185,9 @@ export class Topics {
   /** A broker has one retention for all its topics. `Infinity` gets all that there is. */
   async #checkRetention({ name, retention }: TopicSpec, broker: string): Promise<void> {
     if (retention === undefined || retention === Infinity) return;
-    const { body } = await this.#brokers.request(broker, 'brokerConfig', {});
-    const hours = Number(/^fileReservedTime=(\d+)/m.exec(body.toString())?.[1]);
-    if (retention <= hours * HOUR) return;
-    const message = `Topic "${name}" asks for a longer retention than the ${hours} hours that RocketMQ keeps. Raise fileReservedTime on the brokers.`;
+    const kept = await retentionOf(this.#brokers, broker);
+    if (retention <= kept) return;
+    const message = `Topic "${name}" asks for a longer retention than the ${kept / HOUR} hours that RocketMQ keeps. Raise fileReservedTime on the brokers.`;
     throw new RedomqError('UNSUPPORTED', message);
   }
 }

@@ -20,12 +20,13 @@ import { Groups } from './groups.ts';
 import { DirectMember } from './member.ts';
 import { NameServers } from './name-servers.ts';
 import { Notice } from './protocol.ts';
+import { retentionOf } from './retention.ts';
 import { halfAt, sendBatches, sendHalf } from './send.ts';
 import { Topics } from './topics.ts';
 
 /** The remoting protocol, straight to the name servers and brokers. */
 export class DirectTransport implements Transport {
-  readonly capabilities: Capabilities = {
+  capabilities: Capabilities = {
     history: true,
     shared: true,
     window: Infinity,
@@ -60,13 +61,18 @@ export class DirectTransport implements Transport {
   }
 
   async connect(): Promise<void> {
-    await this.#heartbeat(await this.#topics.masters()).catch((error: unknown) => {
+    const broker = await this.#heartbeat(await this.#topics.masters()).catch((error: unknown) => {
       throw asAuthFailure(error);
     });
+    this.capabilities = { ...this.capabilities, maxRetention: await retentionOf(this.#brokers, broker) };
   }
 
   open(spec: TopicSpec, signal: AbortSignal) {
     return this.#topics.open(spec, signal);
+  }
+
+  hasTopic(topic: string) {
+    return this.#topics.isRouted(topic);
   }
 
   append(route: Route, records: readonly OutgoingRecord[]) {
@@ -97,12 +103,14 @@ export class DirectTransport implements Transport {
     return Promise.resolve();
   }
 
-  /** Resolves once any of them has answered. */
-  async #heartbeat(brokers: readonly string[]): Promise<void> {
+  /** Resolves to the first of them that answers. */
+  #heartbeat(brokers: readonly string[]): Promise<string> {
     const producerDataSet = [...this.#checks.keys()].map((groupName) => ({ groupName }));
     const body = jsonBody({ clientID: this.#id, producerDataSet });
-    const replies = brokers.map((broker) => this.#brokers.request(broker, 'heartbeat', {}, { body }));
-    await Promise.any(replies).catch(() => replies[0]);
+    const replies = brokers.map((broker) =>
+      this.#brokers.request(broker, 'heartbeat', {}, { body }).then(() => broker),
+    );
+    return Promise.any(replies).catch(() => replies[0]!);
   }
 
   #notice(broker: string, { code, fields, body }: Frame): void {

@@ -1,7 +1,7 @@
 import type { Lease, PartitionSink, RedomqError, Sink } from '../../../core/ports/index.ts';
 import { asRedomqError, leaseLost } from '../errors.ts';
 import { toRecord } from '../message.ts';
-import { FETCH_MESSAGES, LOCK_MS, RENEW_AFTER_MS, TRUST_LOCK_MS } from '../transport.ts';
+import { FETCH_MESSAGES, HOUR, LOCK_MS, RENEW_AFTER_MS, TRUST_LOCK_MS } from '../transport.ts';
 import type { Attempt } from './attempt.ts';
 import type { Handle, Received } from './vendor.ts';
 
@@ -26,7 +26,13 @@ interface Lock {
 }
 
 /** Listeners that finish sooner than this get the next messages by unlocking the queue. */
-const LOOK_AHEAD_MS = 200;
+const FIRST_LOOK_AHEAD_MS = 200;
+/** Each look fetches all that is held again, so they grow rarer while they find nothing. */
+const LAST_LOOK_AHEAD_MS = 2000;
+
+function isStale(lock: Lock): boolean {
+  return performance.now() - lock.askedAt > TRUST_LOCK_MS;
+}
 
 /** One partition, from the first messages that the broker happened to give this member until it stops giving them. */
 export class ProxyLease implements Lease<number> {
@@ -36,6 +42,7 @@ export class ProxyLease implements Lease<number> {
   #lock: Lock | undefined;
   #delivered = -1;
   #receivedAt = 0;
+  #deliveredAt = 0;
   #renewing = false;
   #paused = false;
   #spent = false;
@@ -58,8 +65,10 @@ export class ProxyLease implements Lease<number> {
     this.#lock = { attempt, entries, askedAt, closing: false };
     this.#receivedAt = performance.now();
     const fresh = messages.filter(({ offset }) => offset > this.#delivered);
-    this.#delivered = fresh.at(-1)?.offset ?? this.#delivered;
-    if (fresh.length > 0) this.#sink.deliver(fresh.map((message) => toRecord(message, message.offset)));
+    if (fresh.length === 0) return true;
+    this.#delivered = fresh.at(-1)!.offset;
+    this.#deliveredAt = this.#receivedAt;
+    this.#sink.deliver(fresh.map((message) => toRecord(message, message.offset)));
     return true;
   }
 
@@ -91,14 +100,16 @@ export class ProxyLease implements Lease<number> {
     const lock = this.#lock;
     if (!lock || lock.closing) return;
     const now = performance.now();
-    if (now - lock.askedAt > TRUST_LOCK_MS) return this.#lose(leaseLost('its lock was not renewed in time'));
+    if (isStale(lock)) return this.#lose(leaseLost('its lock was not renewed in time'));
     if (now - lock.askedAt > RENEW_AFTER_MS && !this.#renewing) {
       this.#renewing = true;
       const renewal = lock.attempt.call(() => this.#hideAll(LOCK_MS));
       renewal.then(() => (this.#renewing = false), this.#lose);
     }
     const hasRoom = !this.#paused && lock.entries.length < FETCH_MESSAGES;
-    if (hasRoom && now - this.#receivedAt > LOOK_AHEAD_MS) void this.#holder.receiveAgain(lock.attempt);
+    const quiet = Math.min(Math.max((now - this.#deliveredAt) / 4, FIRST_LOOK_AHEAD_MS), LAST_LOOK_AHEAD_MS);
+    // The broker forgets a lock a day after its receive, however often it was renewed.
+    if (now - this.#receivedAt > (hasRoom ? quiet : HOUR)) void this.#holder.receiveAgain(lock.attempt);
   }
 
   /** Ends an idle lease. */
@@ -126,6 +137,8 @@ export class ProxyLease implements Lease<number> {
     lock.entries = lock.entries.slice(finished.length);
     lock.closing = lock.entries.length === 0;
     if (finished.length > 0) await this.#holder.ack(finished);
+    // The broker answers success to an acknowledgement that it ignores, so only one made in time counts.
+    if (isStale(lock)) throw leaseLost('its lock was not renewed in time');
     if (lock.closing) {
       if (this.#lock === lock) this.#lock = undefined;
       this.#holder.unlocked(lock.attempt);
@@ -153,7 +166,7 @@ export class ProxyLease implements Lease<number> {
   #trustedLock(): Lock {
     const lock = this.#lock;
     if (this.#spent || !lock || lock.closing) throw leaseLost('its lease has ended');
-    if (performance.now() - lock.askedAt > TRUST_LOCK_MS) throw leaseLost('its lock was not renewed in time');
+    if (isStale(lock)) throw leaseLost('its lock was not renewed in time');
     return lock;
   }
 

@@ -14,14 +14,20 @@ import { type OutgoingMessage, toMessage } from '../message.ts';
 import { nativeGroup, nativeTopic } from '../names.ts';
 import { keylessGroups } from '../placement.ts';
 import type { Settings } from '../settings.ts';
-import { FETCH_MESSAGES, HEARTBEAT_MS, type OnCheck, queuesOf, type Route, type Transport } from '../transport.ts';
+import {
+  FETCH_MESSAGES,
+  HEARTBEAT_MS,
+  type OnCheck,
+  queuesOf,
+  type Route,
+  STOCK_RETENTION_MS,
+  type Transport,
+} from '../transport.ts';
 import { ProxyMember } from './member.ts';
 import { Session } from './session.ts';
 import { Channel, ProxyClient, type Stubs } from './vendor.ts';
 
 type TopicName = Pick<TopicSpec, 'name' | 'partitions' | 'halfMessages'>;
-
-const CONNECT_MS = 5000;
 
 /** gRPC through the proxy, which offers no administration. */
 export class ProxyTransport implements Transport {
@@ -30,6 +36,8 @@ export class ProxyTransport implements Transport {
     shared: true,
     window: FETCH_MESSAGES,
     readsAhead: true,
+    // The proxy does not tell the brokers' own.
+    maxRetention: STOCK_RETENTION_MS,
     appendLanes: 8,
   };
   readonly batchRecords = 64;
@@ -57,7 +65,8 @@ export class ProxyTransport implements Transport {
   async connect(): Promise<void> {
     for (const next of [...this.#settings.proxies.slice(1), undefined]) {
       try {
-        await this.#client.heartbeat(undefined, CONNECT_MS);
+        await this.#channel.probe();
+        await this.#client.heartbeat();
         break;
       } catch (error) {
         if (next === undefined || !hasCode(error, 'UNREACHABLE')) throw asAuthFailure(error);
@@ -73,9 +82,7 @@ export class ProxyTransport implements Transport {
 
   async open(spec: TopicName): Promise<Route> {
     const topic = nativeTopic(spec.name);
-    const routed = await this.#client.route(topic).catch((error: unknown) => {
-      throw hasCode(error, 'TOPIC_NOT_FOUND') ? missingTopic(spec, topic) : error;
-    });
+    const routed = await this.#client.route(topic);
     // Each queue is listed once for every replica.
     const counts = new Map<string, number>();
     for (const { broker, id } of routed) counts.set(broker, Math.max(counts.get(broker) ?? 0, id + 1));
@@ -85,6 +92,10 @@ export class ProxyTransport implements Transport {
       throw new RedomqError('UNSUPPORTED', message);
     }
     return { name: spec.name, topic, type: routed[0].type, queues: queuesOf(counts) };
+  }
+
+  async hasTopic(topic: string): Promise<boolean> {
+    return (await this.#client.route(topic)).length > 0;
   }
 
   append({ topic, queues }: Route, records: readonly OutgoingRecord[], signal: AbortSignal) {

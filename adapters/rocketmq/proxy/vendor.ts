@@ -5,17 +5,18 @@
 // - acknowledge one message a request, and cannot receive a message of 4 MiB;
 // - retry sends by themselves, and choose the message's id and time.
 import { createHmac, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { createRequire } from 'node:module';
+import { connect, type Socket } from 'node:net';
 import type * as Grpc from '@grpc/grpc-js';
 import type * as Definition from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/definition_pb.js';
 import type { MessagingServiceClient } from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/service_grpc_pb.js';
 import type * as Service from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/service_pb.js';
 import { loadClient, type RedomqError } from '../../../core/ports/index.ts';
-import { decompress } from '../compression.ts';
 import { connectionLost, disposed, serverError, unreachable } from '../errors.ts';
 import type { NativeMessage, OutgoingMessage } from '../message.ts';
 import { type Settings, splitAddress } from '../settings.ts';
-import { FETCH_MESSAGES, LOCK_MS, POLL_MS, REPLY_MS } from '../transport.ts';
+import { CONNECT_MS, FETCH_MESSAGES, LOCK_MS, POLL_MS, REPLY_MS } from '../transport.ts';
 
 export interface Stubs {
   readonly grpc: typeof Grpc;
@@ -69,7 +70,9 @@ export interface SessionEvents {
 const PACKAGE = 'rocketmq-client-nodejs';
 const OK = 20000;
 const NO_MESSAGE = 40401;
+const NO_TOPIC = 40402;
 const NO_SESSION = 40015;
+const GZIP = 2;
 const TOPIC_TYPES = ['UNSPECIFIED', 'NORMAL', 'FIFO', 'DELAY', 'TRANSACTION', 'LITE', 'PRIORITY'];
 
 export function loadStubs(): Promise<Stubs> {
@@ -97,6 +100,7 @@ export class Channel {
   heard = false;
   closed = false;
   readonly calls = new Set<{ cancel(): void }>();
+  readonly #sockets = new Set<Socket>();
   readonly #lost: (error: RedomqError) => void;
 
   constructor(stubs: Stubs, address: string, settings: Settings, lost: (error: RedomqError) => void) {
@@ -104,20 +108,15 @@ export class Channel {
     this.address = address;
     this.credentials = settings.credentials;
     this.#lost = lost;
-    const { credentials } = stubs.grpc;
-    this.client = new stubs.Client(
-      `dns:${address}`,
-      settings.tls ? credentials.createSsl() : credentials.createInsecure(),
-      {
-        // A socket of its own, which closes with it.
-        'grpc.use_local_subchannel_pool': 1,
-        'grpc.max_receive_message_length': -1,
-        'grpc.enable_retries': 0,
-        'grpc.enable_channelz': 0,
-        'grpc.enable_http_proxy': 0,
-        'grpc.service_config_disable_resolution': 1,
-      },
-    );
+    this.client = new stubs.Client(`dns:${address}`, this.#credentials(settings), {
+      // A socket of its own, which closes with it.
+      'grpc.use_local_subchannel_pool': 1,
+      'grpc.max_receive_message_length': -1,
+      'grpc.enable_retries': 0,
+      'grpc.enable_channelz': 0,
+      'grpc.enable_http_proxy': 0,
+      'grpc.service_config_disable_resolution': 1,
+    });
   }
 
   /** gRPC's own errors hold the request's metadata, and so its signature: only their text is kept. */
@@ -137,6 +136,41 @@ export class Channel {
     this.closed = true;
     for (const call of this.calls) call.cancel();
     this.client.close();
+    for (const socket of this.#sockets) socket.destroy(new Error('closed'));
+  }
+
+  /** gRPC cannot give up a dial, which to a dead host would keep the process alive for minutes. So this one goes first. */
+  async probe(): Promise<void> {
+    const socket = connect({ ...splitAddress(this.address), timeout: CONNECT_MS });
+    socket.on('timeout', () => socket.destroy(new Error(`no connection within ${CONNECT_MS} ms`)));
+    this.#own(socket);
+    try {
+      await once(socket, 'connect');
+    } catch (error) {
+      throw this.closed ? disposed('no') : unreachable(this.address, error, 'no');
+    } finally {
+      socket.destroy();
+    }
+  }
+
+  /** gRPC closes a socket only once its peer agrees. The credentials are the one place where it shows its sockets. */
+  #credentials({ tls }: Settings): Grpc.ChannelCredentials {
+    const { createSsl, createInsecure } = this.stubs.grpc.credentials;
+    const credentials = tls ? createSsl() : createInsecure();
+    const createConnector = credentials._createSecureConnector.bind(credentials);
+    credentials._createSecureConnector = (...options) => {
+      const connector = createConnector(...options);
+      const secure = connector.connect.bind(connector);
+      return Object.assign(connector, { connect: (socket: Socket) => secure(this.#own(socket)) });
+    };
+    return credentials;
+  }
+
+  #own(socket: Socket): Socket {
+    this.#sockets.add(socket);
+    // Whoever waits for the socket hears of its errors.
+    socket.on('error', () => {}).once('close', () => this.#sockets.delete(socket));
+    return this.closed ? socket.destroy() : socket;
   }
 }
 
@@ -162,16 +196,22 @@ export class ProxyClient {
   }
 
   /** Needs valid credentials but no right. A client without a session is told so, which is an answer too. */
-  async heartbeat(role?: Role, timeoutMs = REPLY_MS): Promise<void> {
+  async heartbeat(role?: Role): Promise<void> {
     const request = new this.#stubs.service.HeartbeatRequest().setClientType(this.#clientType(role));
     if (role?.group) request.setGroup(this.#resource(role.group));
-    await this.#call('heartbeat', request, 'register this client', role ? OK : NO_SESSION, timeoutMs);
+    await this.#call('heartbeat', request, 'register this client', role ? OK : NO_SESSION);
   }
 
+  /** Empty if there is no such topic. */
   async route(topic: string): Promise<RoutedQueue[]> {
     const request = new this.#stubs.service.QueryRouteRequest().setTopic(this.#resource(topic));
     request.setEndpoints(this.#endpoints());
-    const reply = await this.#call<Service.QueryRouteResponse>('queryRoute', request, `find topic "${topic}"`);
+    const reply = await this.#call<Service.QueryRouteResponse>(
+      'queryRoute',
+      request,
+      `find topic "${topic}"`,
+      NO_TOPIC,
+    );
     return reply.getMessageQueuesList().map((queue) => {
       const types = queue.getAcceptMessageTypesList();
       const addresses = queue.getBroker()?.getEndpoints()?.getAddressesList() ?? [];
@@ -291,13 +331,12 @@ export class ProxyClient {
     request: unknown,
     doing: string,
     expected = OK,
-    timeoutMs = REPLY_MS,
   ): Promise<Response> {
     const channel = this.#channel;
     return new Promise((resolve, reject) => {
       if (channel.closed) throw disposed('no');
       const invoke = channel.client[method] as Method<unknown, Response>;
-      const options = { deadline: Date.now() + timeoutMs };
+      const options = { deadline: Date.now() + REPLY_MS };
       const call = invoke.call(channel.client, request, this.#metadata(), options, (error, reply) => {
         channel.calls.delete(call);
         if (error) return reject(channel.translate(error));
@@ -393,13 +432,12 @@ function errorOf(status: Definition.Status | undefined, doing: string, expected 
 function toReceived(message: Definition.Message): Received {
   const system = message.getSystemProperties()!;
   const born = system.getBornTimestamp();
-  const body = message.getBody_asU8();
-  const isCompressed = (system.getBodyEncoding() as number) === 2;
   return {
     id: system.getMessageId(),
     messageGroup: system.getMessageGroup() || undefined,
     bornTime: born ? born.getSeconds() * 1000 + Math.floor(born.getNanos() / 1e6) : 0,
-    body: isCompressed ? decompress(body) : body,
+    body: message.getBody_asU8(),
+    compressed: (system.getBodyEncoding() as number) === GZIP,
     properties: message.getUserPropertiesMap().getEntryList(),
     queueId: system.getQueueId(),
     offset: system.getQueueOffset() ?? 0,
