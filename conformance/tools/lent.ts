@@ -1,5 +1,5 @@
 import type { Connection, Driver } from '../../core/ports/index.ts';
-import { overriding } from './provisioned.ts';
+import { overridingConnection, overridingHandle } from './overriding.ts';
 
 /**
  * Lends one connection to any number of clients, so that a backend which is private to its connection can be cut off
@@ -15,13 +15,10 @@ export function lent({ parameters }: Driver, owner: () => Promise<Connection>): 
         if (subscriptions.delete(subscription)) await subscription[Symbol.asyncDispose]();
       };
       let givenBack = false;
-      return {
-        capabilities: connection.capabilities,
-        admin: connection.admin,
-        failed: connection.failed,
+      return overridingConnection(connection, {
         async openTopic(spec, opening) {
           const handle = await connection.openTopic(spec, opening);
-          return overriding(handle, {
+          return overridingHandle(handle, {
             async subscribe(group, sink, signal) {
               const subscription = await handle.subscribe(group, sink, signal);
               subscriptions.add(subscription);
@@ -34,7 +31,7 @@ export function lent({ parameters }: Driver, owner: () => Promise<Connection>): 
           givenBack = true;
           await Promise.all([...subscriptions].map(leave));
         },
-      };
+      });
     },
   };
 }

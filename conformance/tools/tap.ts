@@ -1,7 +1,7 @@
 import { abortable, RedomqError } from '../../core/ports/index.ts';
 import type { AppendFailures, BrokerUrl, Connection, Driver } from '../../core/ports/index.ts';
 import type { IncomingRecord, OutgoingRecord, TopicHandle, TopicSpec } from '../../core/ports/index.ts';
-import { overriding } from './provisioned.ts';
+import { overridingConnection, overridingHandle } from './overriding.ts';
 import { TappedSink, type Deliveries } from './tapped-sink.ts';
 
 export interface Append {
@@ -73,9 +73,7 @@ export class Tap implements Driver, Deliveries {
     // A driver's calls settle when their signal aborts or the connection goes, and so must those that a case holds up.
     const held = <T>(work: T | Promise<T>, until: AbortSignal) =>
       abortable(Promise.race([work, disposed.promise]), until);
-    return {
-      capabilities: connection.capabilities,
-      admin: connection.admin,
+    return overridingConnection(connection, {
       failed: Promise.race([connection.failed, cut]),
       openTopic: async (spec, opening) => {
         this.opened.push(spec);
@@ -86,11 +84,11 @@ export class Tap implements Driver, Deliveries {
         await connection[Symbol.asyncDispose]();
         disposed.reject(new RedomqError('CONNECTION_LOST', 'The connection was closed.'));
       },
-    };
+    });
   }
 
   #watch(topic: string, handle: TopicHandle, held: <T>(work: T | Promise<T>, until: AbortSignal) => Promise<T>) {
-    return overriding(handle, {
+    return overridingHandle(handle, {
       append: async (records, signal) => {
         const append = { topic, records: [...records] };
         this.appends.push(append);

@@ -30,9 +30,9 @@ export class TappedSink implements Sink {
       partition: lease.partition,
       pause: () => lease.pause(),
       resume: () => lease.resume(),
-      ack: (index) => {
+      ack: (index, confirm) => {
         for (; acked <= index; acked++) this.#log.acked.push(records[acked]!.id);
-        return lease.ack(records[index]!.receipt);
+        return lease.ack(records[index]!.receipt, confirm);
       },
     });
     this.#leases.add(core);

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { memory } from '../../adapters/builtin/index.ts';
 import { conformance } from '../../conformance/index.ts';
-import { overriding } from '../../conformance/tools/provisioned.ts';
+import { overridingConnection, overridingHandle } from '../../conformance/tools/overriding.ts';
 import { allStored, type Driver, type PartitionSink, type TopicHandle } from '../../core/ports/index.ts';
 
 type Bug = (handle: TopicHandle) => Partial<TopicHandle>;
@@ -10,16 +10,12 @@ function broken(bug: Bug): Driver {
   return {
     async connect(url, connecting) {
       const connection = await memory.connect(url, connecting);
-      return {
-        capabilities: connection.capabilities,
-        admin: connection.admin,
-        failed: connection.failed,
-        [Symbol.asyncDispose]: () => connection[Symbol.asyncDispose](),
+      return overridingConnection(connection, {
         async openTopic(spec, signal) {
           const handle = await connection.openTopic(spec, signal);
-          return overriding(handle, bug(handle));
+          return overridingHandle(handle, bug(handle));
         },
-      };
+      });
     },
   };
 }
