@@ -19,8 +19,8 @@ const plain = ({ id, key, timestamp, body, properties }) => ({
   properties: JSON.stringify(properties),
 });
 
-test('joined batches give back their records from any offset, whatever the sender does to its own afterwards', () => {
-  fc.assert(
+test('joined batches give back their records from any offset, whatever the sender does to its own afterwards', async () => {
+  await fc.assert(
     fc.property(fc.array(fc.array(record)), fc.nat(), fc.nat(20), (groups, base, skip) => {
       const expected = groups.flat().map(plain).slice(skip);
       const batches = groups.map(encodeBatch);

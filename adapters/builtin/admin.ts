@@ -12,6 +12,10 @@ export function adminOf(engine: Engine): Admin {
       }),
     growTopic: (topic, partitions, signal) => call(signal, () => engine.growTopic(engine.topic(topic), partitions)),
     deleteTopic: (topic, signal) => call(signal, () => engine.deleteTopic(engine.topic(topic))),
+    setRetention: (topic, retention, signal) => call(signal, () => engine.setRetention(engine.topic(topic), retention)),
+    trim: (topic, signal) => call(signal, () => engine.trim(engine.topic(topic))),
+    members: (topic, group, signal) => call(signal, () => engine.coordinator(engine.topic(topic), group).members()),
+    seek: (topic, group, to, signal) => call(signal, () => engine.coordinator(engine.topic(topic), group).seek(to)),
     deleteGroup: (name, group, signal) =>
       call(signal, () => {
         const topic = engine.topic(name);

@@ -66,6 +66,10 @@ export class EmbeddedConnection implements Connection {
     };
   }
 
+  findTopics(names: readonly string[], signal: AbortSignal): Promise<string[]> {
+    return call(signal, () => names.filter((name) => this.#engine.hasTopic(name)));
+  }
+
   async [Symbol.asyncDispose](): Promise<void> {
     clearInterval(this.#keepAlive);
     await this.#engine[Symbol.asyncDispose]();

@@ -6,8 +6,8 @@ const member = fc.constantFrom(...'abcdef');
 const owners = fc.array(fc.option(member, { nil: undefined }), { minLength: 1, maxLength: 20, size: 'max' });
 const countOf = (list, wanted) => list.filter((owner) => owner === wanted).length;
 
-test('every partition gets an owner, shares differ by one at most, and a balance is left alone', () => {
-  fc.assert(
+test('every partition gets an owner, shares differ by one at most, and a balance is left alone', async () => {
+  await fc.assert(
     fc.property(owners, fc.uniqueArray(member, { minLength: 1 }), (before, members) => {
       const after = balance(before, members);
       const shares = members.map((one) => countOf(after, one));
@@ -19,8 +19,8 @@ test('every partition gets an owner, shares differ by one at most, and a balance
   );
 });
 
-test('a join moves only what the newcomer gets, and a leave only what the leaver had', () => {
-  fc.assert(
+test('a join moves only what the newcomer gets, and a leave only what the leaver had', async () => {
+  await fc.assert(
     fc.property(owners, fc.uniqueArray(member, { minLength: 1 }), (start, members) => {
       const before = balance(start, members);
       balance(before, [...members, 'new']).forEach((owner, at) => expect([before[at], 'new']).toContain(owner));

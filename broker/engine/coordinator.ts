@@ -1,17 +1,21 @@
-import type { RedomqError } from '../../core/ports/index.ts';
+import { RedomqError, toRedomqError, type Member as MemberInfo } from '../../core/ports/index.ts';
 import type { Partition } from '../state/partition.ts';
 import type { Group, Topic } from '../state/topic.ts';
 import type { Storage } from '../storage.ts';
 import { balance } from './balance.ts';
 import { Feed } from './feed.ts';
 import type { Member } from './member.ts';
+import { offsetOf, type SeekTarget } from './seek.ts';
 
 /** The members of one group. A partition has one lease at most, which is drained before the partition moves. */
 export class Coordinator {
   readonly #storage: Storage;
   readonly #topic: Topic;
   readonly #group: Group;
-  readonly #members = new Set<Member>();
+  /** Each with its id. */
+  readonly #members = new Map<Member, string>();
+  #joins = 0;
+  #isSeeking = false;
   // These three are by partition.
   #owners: (Member | undefined)[] = [];
   readonly #feeds = new Map<number, Feed>();
@@ -24,8 +28,35 @@ export class Coordinator {
     this.#group = group;
   }
 
+  members(): MemberInfo[] {
+    const feeds = [...this.#feeds.values()].sort((a, b) => a.partition - b.partition);
+    return Array.from(this.#members, ([member, id]) => ({
+      id,
+      partitions: feeds.filter((feed) => feed.member === member).map(({ partition }) => partition),
+    }));
+  }
+
+  async seek(target: SeekTarget): Promise<void> {
+    this.#refuseWhileSeeking();
+    if (this.#members.size > 0) {
+      throw new RedomqError('BROKER_REFUSED', `Group "${this.#group.name}" has members. Close them, then move it.`);
+    }
+    this.#isSeeking = true;
+    try {
+      const { id: topic, partitions } = this.#topic;
+      const positions = await Array.fromAsync(partitions, (partition) => offsetOf(target, partition, this.#storage));
+      await this.#storage.commit([{ op: 'seek', topic, group: this.#group.id, positions }]);
+      this.#finished.clear();
+    } catch (thrown) {
+      throw toRedomqError(thrown, 'DISK_FAILED', `Cannot move group "${this.#group.name}"`);
+    } finally {
+      this.#isSeeking = false;
+    }
+  }
+
   join(member: Member): void {
-    this.#members.add(member);
+    this.#refuseWhileSeeking();
+    this.#members.set(member, `member-${++this.#joins}`);
     this.rebalance();
   }
 
@@ -37,7 +68,7 @@ export class Coordinator {
 
   /** Sends all members away; with an error, unless they have asked for it. */
   dissolve(error?: RedomqError): void {
-    const members = [...this.#members];
+    const members = [...this.#members.keys()];
     const feeds = [...this.#feeds.values()];
     this.#members.clear();
     this.#owners = [];
@@ -55,9 +86,14 @@ export class Coordinator {
     const { partitions } = this.#topic;
     this.#owners = balance(
       partitions.map(({ index }) => this.#owners[index]),
-      [...this.#members],
+      [...this.#members.keys()],
     );
     for (const partition of partitions) this.#moveToOwner(partition);
+  }
+
+  #refuseWhileSeeking(): void {
+    if (!this.#isSeeking) return;
+    throw new RedomqError('BROKER_UNAVAILABLE', `Group "${this.#group.name}" is being moved. Try again in a moment.`);
   }
 
   #moveToOwner(partition: Partition): void {

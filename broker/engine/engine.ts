@@ -1,6 +1,6 @@
 import { RedomqError, type GroupSpec, type TopicSpec } from '../../core/ports/index.ts';
 import type { Batch } from '../batch.ts';
-import type { Append } from '../state/changes.ts';
+import type { Append, Retention } from '../state/changes.ts';
 import type { Group, Topic } from '../state/topic.ts';
 import { closedError, throwIfStopped, type Storage } from '../storage.ts';
 import { Coordinator } from './coordinator.ts';
@@ -8,7 +8,7 @@ import type { Member } from './member.ts';
 
 const defaultRetention = 7 * 24 * 60 * 60 * 1000;
 
-/** The broker: topics, groups and their members, over any storage. It never looks inside a batch. */
+/** The broker: topics, groups and their members, over any storage. Batches pass through it unread. */
 export class Engine implements AsyncDisposable {
   readonly #storage: Storage;
   readonly #coordinators = new Map<Group, Coordinator>();
@@ -27,6 +27,10 @@ export class Engine implements AsyncDisposable {
     return [...this.#open.catalog.topics.values()];
   }
 
+  hasTopic(name: string): boolean {
+    return this.#open.catalog.topicNamed(name) !== undefined;
+  }
+
   topic(name: string): Topic {
     const topic = this.#open.catalog.topicNamed(name);
     if (!topic) throw topicNotFound(name);
@@ -41,9 +45,8 @@ export class Engine implements AsyncDisposable {
 
   async openTopic(spec: Pick<TopicSpec, 'name' | 'partitions' | 'autoCreate' | 'retention'>): Promise<Topic> {
     const { name, partitions, autoCreate, retention = defaultRetention } = spec;
-    if (autoCreate && !this.#open.catalog.topicNamed(name)) {
-      const kept = retention === Infinity ? null : retention;
-      await this.#open.commit([{ op: 'createTopic', name, partitions, retention: kept }]);
+    if (autoCreate && !this.hasTopic(name)) {
+      await this.#open.commit([{ op: 'createTopic', name, partitions, retention: storable(retention) }]);
     }
     return this.topic(name);
   }
@@ -51,6 +54,14 @@ export class Engine implements AsyncDisposable {
   async growTopic(topic: Topic, partitions: number): Promise<void> {
     await this.#open.commit([{ op: 'growTopic', topic: topic.id, partitions }]);
     for (const group of this.#existing(topic).groups.values()) this.#coordinators.get(group)?.rebalance();
+  }
+
+  async setRetention(topic: Topic, retention: number): Promise<void> {
+    await this.#open.commit([{ op: 'setRetention', topic: topic.id, retention: storable(retention) }]);
+  }
+
+  async trim(topic: Topic): Promise<void> {
+    await this.#open.trim(topic);
   }
 
   async deleteTopic(topic: Topic): Promise<void> {
@@ -89,12 +100,16 @@ export class Engine implements AsyncDisposable {
     }
   }
 
-  /** Disposing leaves the group. */
-  join(topic: Topic, groupName: string, member: Member): Disposable {
-    const coordinator = this.#coordinators.getOrInsertComputed(
+  coordinator(topic: Topic, groupName: string): Coordinator {
+    return this.#coordinators.getOrInsertComputed(
       this.group(topic, groupName),
       (group) => new Coordinator(this.#storage, topic, group),
     );
+  }
+
+  /** Disposing leaves the group. */
+  join(topic: Topic, groupName: string, member: Member): Disposable {
+    const coordinator = this.coordinator(topic, groupName);
     coordinator.join(member);
     return { [Symbol.dispose]: () => coordinator.leave(member) };
   }
@@ -125,6 +140,10 @@ export class Engine implements AsyncDisposable {
     this.#coordinators.delete(group);
     coordinator?.dissolve(error);
   }
+}
+
+function storable(retention: number): Retention {
+  return retention === Infinity ? null : retention;
 }
 
 function topicNotFound(name: string): RedomqError {

@@ -44,6 +44,7 @@ export class Feed implements Lease<number> {
     this.wake();
   }
 
+  /** Always confirmed: it resolves once the ack is stored. */
   async ack(offset: number): Promise<void> {
     if (this.#state === 'ended') {
       throw new RedomqError('LEASE_LOST', `Partition ${this.partition} is no longer this member's to acknowledge.`);

@@ -3,7 +3,7 @@ import { messageOf, RedomqError } from '../../core/ports/index.ts';
 export function damaged(file: string, position: number, what = 'its checksum does not match'): RedomqError {
   return new RedomqError(
     'LOG_DAMAGED',
-    `${file} is damaged at offset ${position}: ${what}. Nothing was changed or skipped. Restore it from a backup.`,
+    `${file} is damaged at offset ${position}: ${what}. Nothing was changed or skipped. Restore the folder from a backup.`,
   );
 }
 

@@ -72,8 +72,7 @@ function decodeCommit(payload: Buffer): Commit {
     snapshot?: Snapshot;
     changes: StoredChange[];
   };
-  // Copied, or a quiet partition would pin the whole file in memory.
-  const take = (length: number) => Buffer.from(payload.subarray(at, (at += length)));
+  const take = (length: number) => payload.subarray(at, (at += length));
   return {
     snapshot,
     changes: changes.map((change) => (change.op === 'append' ? { ...change, bytes: take(change.bytes) } : change)),

@@ -1,11 +1,12 @@
 import { mkdir } from 'node:fs/promises';
-import { clearInterval, setInterval } from 'node:timers';
+import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
 import { bulkhead } from 'cockatiel';
 import { toRedomqError } from '../../core/ports/index.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { Change } from '../state/changes.ts';
 import type { Partition } from '../state/partition.ts';
 import { restoreSnapshot, takeSnapshot } from '../state/snapshot.ts';
+import type { Topic } from '../state/topic.ts';
 import { closedError, readBytes, throwIfStopped, type Reader, type Storage } from '../storage.ts';
 import { writeFailed } from './faults.ts';
 import { Folder } from './folder.ts';
@@ -13,9 +14,10 @@ import { GroupCommit } from './group-commit.ts';
 import { Journal, recordBytesOf } from './journal.ts';
 import { SegmentCursor } from './segment-cursor.ts';
 import { removeStrays, segmentPath } from './segment-files.ts';
-import { defaultSizes, expiredTrims, flushTails, tailBytesOf, type LogSizes } from './upkeep.ts';
+import { carriedBytes, defaultSizes, flushTails, tailBytesOf, type LogSizes } from './upkeep.ts';
 
 const upkeepInterval = 1000;
+const lastCheckpointTime = 500;
 const parallelReads = 4;
 /** Room that appends leave in the journal, so that on a full disk acks, trims and deletions can still be stored. */
 const spareBytes = 128 * 1024;
@@ -32,8 +34,10 @@ export class Log implements Storage {
   readonly #sizes: LogSizes;
   readonly #commits = new GroupCommit<Change>((changes) => this.#write(changes));
   readonly #reads = bulkhead(parallelReads, Infinity);
-  readonly #closing = new AbortController();
+  readonly #ended = new AbortController();
   readonly #timer = setInterval(() => this.#startUpkeep(), upkeepInterval).unref();
+  readonly #toTrim = new WeakSet<Topic>();
+  #checkpointAt: number;
   #gatheredBytes = 0;
   #mayHaveStrays = true;
   #upkeepFailed = false;
@@ -48,6 +52,7 @@ export class Log implements Storage {
     this.#folder = folder;
     this.#journal = journal;
     this.#sizes = sizes;
+    this.#checkpointAt = sizes.journalBytes;
   }
 
   /** Reads the journal and no segment. */
@@ -91,8 +96,19 @@ export class Log implements Storage {
       if (offset >= partition.tailStart) return partition.readTail(offset, readBytes);
       const segment = partition.segmentAt(offset);
       const path = segmentPath(this.#folder, partition, segment);
-      return this.#reads.execute(() => cursor.read(path, segment, offset), this.#closing.signal);
+      return this.#reads.execute(() => cursor.read(path, segment, offset), this.#ended.signal);
     };
+  }
+
+  async trim(topic: Topic): Promise<void> {
+    this.#toTrim.add(topic);
+    try {
+      // A run under way may be past its trims.
+      await this.upkeep();
+      if (this.#toTrim.has(topic)) await this.upkeep();
+    } catch (thrown) {
+      throw writeFailed(this.#folder.path, thrown);
+    }
   }
 
   /** Applies retention, and makes a checkpoint if one is due. It runs by itself; a caller joins the run under way. */
@@ -125,7 +141,7 @@ export class Log implements Storage {
       this.catalog.apply(change);
       if (change.op === 'trim' || change.op === 'deleteTopic') this.#mayHaveStrays = true;
     }
-    if (this.#journal.growth >= this.#sizes.journalBytes && !this.#upkeepFailed) this.#startUpkeep();
+    if (this.#journal.growth >= this.#checkpointAt && !this.#upkeepFailed) this.#startUpkeep();
   }
 
   /** A failure loses nothing, and the timer tries again. If it lasts, the journal fills and appends fail with it. */
@@ -141,21 +157,23 @@ export class Log implements Storage {
   async #runUpkeep(): Promise<void> {
     this.#throwIfEnded();
     this.#journal.stopIfDeleted();
-    const trims = expiredTrims(this.catalog, Date.now());
+    const now = Date.now();
+    const trims = [...this.catalog.topics.values()].flatMap((topic) => topic.trims(this.#toTrim.delete(topic), now));
     if (trims.length > 0) await this.commit(trims);
     if (this.#mayHaveStrays) {
       this.#mayHaveStrays = false;
-      await removeStrays(this.#folder, this.catalog.partitions(), this.#closing.signal).catch((error: unknown) => {
+      await removeStrays(this.#folder, this.catalog.partitions(), this.#ended.signal).catch((error: unknown) => {
         this.#mayHaveStrays = true;
         throw error;
       });
     }
     const isMostlyDead = this.#journal.recordBytes > 2 * tailBytesOf(this.catalog.partitions());
-    if (isMostlyDead || this.#journal.growth >= this.#sizes.journalBytes) await this.#checkpoint();
+    if (isMostlyDead || this.#journal.growth >= this.#checkpointAt) await this.#checkpoint();
   }
 
   async #checkpoint(): Promise<void> {
-    await flushTails(this.catalog, this.#folder, this.#sizes, this.#closing.signal);
+    await flushTails(this.catalog, this.#folder, this.#sizes, this.#ended.signal);
+    for (const partition of this.catalog.partitions()) partition.unpinTail();
     await this.#folder.syncFolder(this.#folder.segments);
     await this.#commits.between(() => {
       this.#throwIfEnded();
@@ -164,14 +182,20 @@ export class Log implements Storage {
   }
 
   #throwIfEnded(): void {
-    this.#closing.signal.throwIfAborted();
+    this.#ended.signal.throwIfAborted();
     throwIfStopped(this);
   }
 
-  /** Makes no checkpoint: the journal is as durable as the segments, and short enough to read at the next start. */
+  /** A last checkpoint makes the next start cheap. Nothing depends on it, so it gets little time and may fail. */
   async #close(): Promise<void> {
     clearInterval(this.#timer);
-    this.#closing.abort(closedError());
+    const end = () => this.#ended.abort(closedError());
+    const deadline = setTimeout(end, lastCheckpointTime);
+    await this.#upkeep?.catch(() => {});
+    this.#checkpointAt = carriedBytes(this.#sizes);
+    if (this.#journal.growth >= this.#checkpointAt) await this.upkeep().catch(() => {});
+    clearTimeout(deadline);
+    end();
     await this.#upkeep?.catch(() => {});
     await using _folder = this.#folder;
     await this.#commits.between(() => this.#journal[Symbol.asyncDispose]());

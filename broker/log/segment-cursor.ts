@@ -1,5 +1,5 @@
 import { open, type FileHandle } from 'node:fs/promises';
-import { joinBatches, type Batch, type PlacedBatch } from '../batch.ts';
+import type { PlacedBatch } from '../batch.ts';
 import type { Segment } from '../state/partition.ts';
 import { readBytes } from '../storage.ts';
 import { damaged } from './faults.ts';
@@ -25,11 +25,8 @@ export class SegmentCursor {
     for (let length = readBytes; ;) {
       const chunk = await this.#readChunk(file, Math.min(length, segment.size - this.#position));
       const start = this.#position;
-      const { batches, unread } = this.#takeFrames(chunk, segment, offset);
-      if (batches.length > 0) {
-        const { count, bytes } = joinBatches(batches);
-        return { base: this.#offset - count, count, bytes };
-      }
+      const { count, size, unread } = this.#takeFrames(chunk, segment, offset);
+      if (count > 0) return { base: this.#offset - count, count, bytes: chunk.subarray(0, size) };
       if (this.#position === start && (unread === undefined || unread <= length)) {
         const cutShort = chunk.length < (unread ?? frameHeaderBytes);
         throw damaged(path, start, cutShort ? 'the file ends too soon' : undefined);
@@ -50,18 +47,20 @@ export class SegmentCursor {
   }
 
   /**
-   * Steps over the frames before the offset, and takes those from there on that are whole and intact. `unread` is the
-   * size of the frame that it stopped at, if that one's header is good.
+   * Steps over the frames before the offset, and moves the records of those from there on that are whole and intact to
+   * the chunk's front. `unread` is the size of the frame that it stopped at, if that one's header is good.
    */
-  #takeFrames(chunk: Buffer, { salt }: Segment, offset: number): { batches: Batch[]; unread?: number } {
-    const batches: Batch[] = [];
+  #takeFrames(chunk: Buffer, { salt }: Segment, offset: number): { count: number; size: number; unread?: number } {
+    let count = 0;
+    let size = 0;
     for (let rest = chunk; ;) {
       const header = readHeader(rest, { salt, position: this.#position });
-      if (!header) return { batches };
+      if (!header) return { count, size };
       if (this.#offset + header.count > offset) {
-        const bytes = readPayload(rest, header);
-        if (!bytes) return { batches, unread: header.size };
-        batches.push({ count: header.count, bytes });
+        const payload = readPayload(rest, header);
+        if (!payload) return { count, size, unread: header.size };
+        count += header.count;
+        size += payload.copy(chunk, size);
       }
       this.#position += header.size;
       this.#offset += header.count;

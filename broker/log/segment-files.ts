@@ -8,7 +8,7 @@ import { encodeFrame } from './frame.ts';
 import { writeAll } from './write-all.ts';
 
 /** Batches are joined into frames of about this size, so that messages sent one by one are read back in bulk. */
-const frameBytes = 32 * 1024;
+const frameBytes = 16 * 1024;
 
 /** A segment takes records until it is this large or this old. */
 export interface SegmentBounds {

@@ -1,6 +1,5 @@
 import { bulkhead } from 'cockatiel';
 import type { Catalog } from '../state/catalog.ts';
-import type { Change } from '../state/changes.ts';
 import type { Partition } from '../state/partition.ts';
 import type { Folder } from './folder.ts';
 import { flushTail } from './segment-files.ts';
@@ -13,22 +12,13 @@ export interface LogSizes {
 
 export const defaultSizes: LogSizes = { journalBytes: 16 * 2 ** 20, segmentBytes: 16 * 2 ** 20 };
 
+/** The most record bytes that a checkpoint leaves in the journal. */
+export function carriedBytes({ journalBytes }: LogSizes): number {
+  return journalBytes / 8;
+}
+
 /** Half of Node's thread pool, so that the journal's syncs and the readers never queue behind a checkpoint. */
 const parallelFlushes = 2;
-
-/** The trims that retention allows now. */
-export function expiredTrims(catalog: Catalog, now: number): Change[] {
-  const trims: Change[] = [];
-  for (const topic of catalog.topics.values()) {
-    if (topic.retention === null) continue;
-    for (const partition of topic.partitions) {
-      if (partition.start === partition.end) continue;
-      const before = partition.expiredBefore(topic.neededFrom(partition), now - topic.retention);
-      if (before > partition.start) trims.push({ op: 'trim', topic: topic.id, partition: partition.index, before });
-    }
-  }
-  return trims;
-}
 
 export function tailBytesOf(partitions: readonly Partition[]): number {
   return partitions.reduce((sum, { tailBytes }) => sum + tailBytes, 0);
@@ -44,7 +34,7 @@ export async function flushTails(
   sizes: LogSizes,
   signal: AbortSignal,
 ): Promise<void> {
-  const carried = sizes.journalBytes / 8;
+  const carried = carriedBytes(sizes);
   const flushes = bulkhead(parallelFlushes, Infinity);
   const flush = (partition: Partition) => {
     signal.throwIfAborted();

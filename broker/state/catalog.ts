@@ -46,11 +46,22 @@ export class Catalog {
       case 'ack': {
         const positions = topic.groups.get(change.group)?.positions;
         if (positions) positions[change.partition] = Math.max(positions[change.partition]!, change.next);
-        if (!this.history) topic.trim(topic.partitions[change.partition]!, Infinity);
+        return this.#freeUnneeded(topic, [topic.partitions[change.partition]!]);
+      }
+      case 'seek': {
+        const positions = topic.groups.get(change.group)?.positions ?? [];
+        change.positions.forEach((to, index) => (positions[index] = Math.max(to, topic.partitions[index]!.start)));
+        return this.#freeUnneeded(topic);
+      }
+      case 'trim': {
+        // All or nothing: how far a part of it went would depend on checkpoints, which a replay does not repeat.
+        const partition = topic.partitions[change.partition]!;
+        if (change.before <= topic.neededFrom(partition, change.asked)) partition.trim(change.before);
         return;
       }
-      case 'trim':
-        return topic.trim(topic.partitions[change.partition]!, change.before);
+      case 'setRetention':
+        topic.retention = change.retention;
+        return;
       case 'growTopic':
         return topic.grow(change.partitions);
       case 'deleteTopic':
@@ -77,7 +88,7 @@ export class Catalog {
     topic.groups.set(id, { id, name, aside, positions });
   }
 
-  #freeUnneeded(topic: Topic): void {
-    if (!this.history) for (const partition of topic.partitions) topic.trim(partition, Infinity);
+  #freeUnneeded(topic: Topic, partitions = topic.partitions): void {
+    if (!this.history) for (const partition of partitions) partition.trim(topic.neededFrom(partition));
   }
 }

@@ -8,17 +8,26 @@ import type { Batch } from '../batch.ts';
 export type Change =
   | { readonly op: 'createTopic'; readonly name: string; readonly partitions: number; readonly retention: Retention }
   | { readonly op: 'growTopic'; readonly topic: number; readonly partitions: number }
+  | { readonly op: 'setRetention'; readonly topic: number; readonly retention: Retention }
   | { readonly op: 'deleteTopic'; readonly topic: number }
   | ({ readonly op: 'createGroup'; readonly topic: number } & GroupSpec)
   | { readonly op: 'deleteGroup'; readonly topic: number; readonly group: number }
+  | { readonly op: 'seek'; readonly topic: number; readonly group: number; readonly positions: readonly number[] }
   | ({ readonly op: 'ack'; readonly group: number; readonly next: number } & Place)
-  | ({ readonly op: 'trim'; readonly before: number } & Place)
+  | Trim
   | Append;
 
 export interface Append extends Place, Batch {
   readonly op: 'append';
   /** By the broker's clock. Retention counts from here, whatever the records' own timestamps say. */
   readonly time: number;
+}
+
+export interface Trim extends Place {
+  readonly op: 'trim';
+  readonly before: number;
+  /** Asked for, and not due to retention: what waits only for a first group may go too. */
+  readonly asked?: boolean;
 }
 
 /** In milliseconds; `null` is for ever. */

@@ -70,6 +70,14 @@ export class Partition {
     this.#trimTail(segment.base + segment.count);
   }
 
+  /** Batches that were read at the start are views of the whole journal. One that stays long must not pin it. */
+  unpinTail(): void {
+    for (const [at, batch] of this.tail.entries()) {
+      if (batch.bytes.buffer.byteLength === batch.bytes.length) continue;
+      this.tail[at] = { ...batch, bytes: Buffer.from(new Uint8Array(batch.bytes).buffer) };
+    }
+  }
+
   /** Lets go of the segments and batches that lie wholly before this offset. */
   trim(before: number): void {
     this.segments.splice(0, countEndingBy(this.segments, before));
@@ -80,6 +88,12 @@ export class Partition {
   expiredBefore(needed: number, cutoff: number): number {
     const isKept = ({ base, count, time }: Stretch) => base + count > needed || time > cutoff;
     return (this.segments.find(isKept) ?? this.tail.find(isKept))?.base ?? this.end;
+  }
+
+  /** All records before this offset were stored before that time. */
+  storedSince(time: number): number {
+    const reaches = (stretch: Stretch) => stretch.time >= time;
+    return (this.segments.find(reaches) ?? this.tail.find(reaches))?.base ?? this.end;
   }
 
   #trimTail(before: number): void {

@@ -1,4 +1,4 @@
-import type { Retention } from './changes.ts';
+import type { Retention, Trim } from './changes.ts';
 import { Partition } from './partition.ts';
 
 export interface Group {
@@ -12,7 +12,7 @@ export interface Group {
 export class Topic {
   readonly id: number;
   readonly name: string;
-  readonly retention: Retention;
+  retention: Retention;
   readonly partitions: Partition[] = [];
   /** By id. */
   readonly groups = new Map<number, Group>();
@@ -38,16 +38,24 @@ export class Topic {
     }
   }
 
-  /** The oldest offset that some group, or the first group to come, has yet to acknowledge. */
-  neededFrom(partition: Partition): number {
-    if (this.awaitsFirstGroup) return partition.start;
+  /** The oldest offset that some group has yet to acknowledge. The first group to come counts too, unless `asked`. */
+  neededFrom(partition: Partition, asked = false): number {
+    if (asked ? this.groups.size === 0 : this.awaitsFirstGroup) return partition.start;
     let needed = partition.end;
     for (const { positions } of this.groups.values()) needed = Math.min(needed, positions[partition.index]!);
     return needed;
   }
 
-  /** Never goes past what is needed. */
-  trim(partition: Partition, before: number): void {
-    partition.trim(Math.min(before, this.neededFrom(partition)));
+  /** The trims that would free what no group needs: all of it if `asked`, else as much as retention allows now. */
+  trims(asked: boolean, now: number): Trim[] {
+    const cutoff = asked ? Infinity : now - (this.retention ?? Infinity);
+    const trims: Trim[] = [];
+    for (const partition of this.partitions) {
+      if (partition.start === partition.end) continue;
+      const before = partition.expiredBefore(this.neededFrom(partition, asked), cutoff);
+      if (before > partition.start)
+        trims.push({ op: 'trim', topic: this.id, partition: partition.index, before, asked });
+    }
+    return trims;
   }
 }

@@ -26,8 +26,10 @@ beforeAll(async () => {
     const last = at === 15 ? append(['20'], 5) : undefined;
     await Promise.all([last, log.upkeep()]);
   }
-  for (const id of sent.slice(21)) await append([id], 5);
   await engine[Symbol.asyncDispose]();
+  await using again = new Engine(await Log.open(original.path));
+  for (const id of sent.slice(21)) await again.append(again.topic('t'), new Map([[0, batchOf([id], 5)]]));
+  await again[Symbol.asyncDispose]();
 
   journal = readFileSync(join(original.path, 'journal'));
   contents = decodeJournal(journal, 'journal');

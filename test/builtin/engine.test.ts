@@ -14,7 +14,7 @@ class Watcher {
   leases = new Map();
   acked = new Map();
   breaches = [];
-  pending = [];
+  pending: Promise<void>[] = [];
 
   member() {
     const member = {

@@ -37,7 +37,19 @@ afterEach(() => jest.restoreAllMocks());
 
 test('whatever happened before, a restart or a crash finds every record and position, from any offset', async () => {
   const step = fc.record({
-    op: fc.constantFrom('append', 'append', 'append', 'append', 'ack', 'age', 'delete', 'restart', 'crash'),
+    op: fc.constantFrom(
+      'append',
+      'append',
+      'append',
+      'append',
+      'ack',
+      'age',
+      'trim',
+      'rewind',
+      'delete',
+      'restart',
+      'crash',
+    ),
     name: fc.constantFrom('a', 'A', '../a'),
     partition: fc.nat(1),
     count: fc.integer({ min: 1, max: 12 }),
@@ -83,6 +95,11 @@ test('whatever happened before, a restart or a crash finds every record and posi
       } else if (op === 'age') {
         now += (count * day) / 5;
         await settle(log);
+      } else if (op === 'trim') {
+        await engine.trim(topic);
+      } else if (op === 'rewind') {
+        await engine.coordinator(topic, 'g').seek('start');
+        for (const { index, start } of topic.partitions) model.get(name)[index].acked = start;
       } else if (op === 'delete') {
         await engine.deleteTopic(topic);
         model.delete(name);
