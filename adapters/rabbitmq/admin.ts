@@ -1,8 +1,7 @@
-import type { Admin, TopicDescription } from '../../core/ports/index.ts';
+import { RedomqError, type Admin, type Member, type TopicDescription } from '../../core/ports/index.ts';
 import { portCall, topicNotFound } from './errors.ts';
 import type { Groups } from './groups.ts';
-import { TopicNames } from './names.ts';
-import { eachPartition } from './queue-sets.ts';
+import { TopicNames, type QueueSet } from './names.ts';
 import type { Tools, Topics } from './topics.ts';
 
 export class RabbitAdmin implements Admin {
@@ -64,16 +63,54 @@ export class RabbitAdmin implements Admin {
     );
   }
 
-  lag(topic: string, group: string, signal: AbortSignal): Promise<number[]> {
-    return portCall(`Cannot read the lag of group "${group}" of topic "${topic}"`, signal, async () => {
-      const names = new TopicNames(topic);
-      const { queues } = await this.#groups.require(names, group);
-      return eachPartition(await this.#topics.require(names), async (partition) => {
-        const { messageCount } = await this.#tools.control.call((channel) =>
-          channel.checkQueue(queues.queue(partition)),
-        );
-        return messageCount;
-      });
+  setRetention(topic: string, retention: number, signal: AbortSignal): Promise<void> {
+    return portCall(`Cannot set the retention of topic "${topic}"`, signal, async () => {
+      await this.#topics.require(new TopicNames(topic));
+      if (retention !== Infinity) throw noHistory(topic, 'set a retention');
     });
   }
+
+  trim(topic: string, signal: AbortSignal): Promise<void> {
+    return portCall(`Cannot trim topic "${topic}"`, signal, () => this.#groups.trim(new TopicNames(topic)));
+  }
+
+  /** The broker counts only a queue's active consumer, so any number of members shows as one. */
+  members(topic: string, group: string, signal: AbortSignal): Promise<Member[]> {
+    return this.#onQueues('list the members of', topic, group, signal, async (queues, partitions) => {
+      const states = await this.#tools.sets.inspect(queues, partitions);
+      return states.some(({ consumerCount }) => consumerCount > 0) ? [{ id: undefined, partitions: undefined }] : [];
+    });
+  }
+
+  seek(topic: string, group: string, to: 'start' | 'end' | number, signal: AbortSignal): Promise<void> {
+    return this.#onQueues('move', topic, group, signal, (queues, partitions) => {
+      if (to !== 'end') throw noHistory(topic, "seek anywhere but to the 'end'");
+      return this.#tools.sets.purge(queues, partitions);
+    });
+  }
+
+  lag(topic: string, group: string, signal: AbortSignal): Promise<number[]> {
+    return this.#onQueues('read the lag of', topic, group, signal, async (queues, partitions) =>
+      (await this.#tools.sets.inspect(queues, partitions)).map(({ messageCount }) => messageCount),
+    );
+  }
+
+  #onQueues<T>(
+    verb: string,
+    topic: string,
+    group: string,
+    signal: AbortSignal,
+    work: (queues: QueueSet, partitions: number) => Promise<T>,
+  ): Promise<T> {
+    return portCall(`Cannot ${verb} group "${group}" of topic "${topic}"`, signal, async () => {
+      const names = new TopicNames(topic);
+      const { queues } = await this.#groups.require(names, group);
+      return work(queues, await this.#topics.require(names));
+    });
+  }
+}
+
+function noHistory(topic: string, wish: string): RedomqError {
+  const reason = 'RabbitMQ keeps a message until it is acknowledged, and no longer';
+  return new RedomqError('UNSUPPORTED', `${reason}, so on topic "${topic}" you cannot ${wish}.`);
 }

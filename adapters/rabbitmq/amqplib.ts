@@ -1,6 +1,6 @@
 // The one file that knows amqplib, with every workaround for it.
 import type { Writable } from 'node:stream';
-import type { Channel as AmqplibChannel, ChannelModel, ConsumeMessage } from 'amqplib';
+import type { Channel as AmqplibChannel, ChannelModel, ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { abortable, loadClient, RedomqError } from '../../core/ports/index.ts';
 import { translate } from './errors.ts';
 import type { Host, Settings } from './settings.ts';
@@ -21,6 +21,12 @@ export interface ConfirmListener {
   closed(reason: unknown): void;
 }
 
+interface Line {
+  readonly channel: ConfirmChannel;
+  /** Resolves to the reason. */
+  readonly closed: Promise<unknown>;
+}
+
 interface Internals {
   readonly frameMax: number;
   readonly channels: readonly { readonly buffer: Writable }[];
@@ -39,8 +45,9 @@ export class Link implements AsyncDisposable {
   readonly #socket: AbortController;
   readonly #failed = Promise.withResolvers<RedomqError>();
   #failure: unknown;
+  #line: Promise<Line> | undefined;
   #alarm: string | undefined;
-  #nextAlarm = Promise.withResolvers<void>();
+  readonly #onAlarm = new Set<() => void>();
 
   static async open(settings: Settings, { host, port }: Host, signal: AbortSignal): Promise<Link> {
     const { connect } = (client ??= await loadClient('amqplib', () => import('amqplib')));
@@ -85,12 +92,9 @@ export class Link implements AsyncDisposable {
     });
     model.on('blocked', (reason) => {
       this.#alarm = reason;
-      this.#nextAlarm.resolve();
+      for (const notify of this.#onAlarm) notify();
     });
-    model.on('unblocked', () => {
-      this.#alarm = undefined;
-      this.#nextAlarm = Promise.withResolvers();
-    });
+    model.on('unblocked', () => (this.#alarm = undefined));
     const { frameMax } = this.#internals;
     if (frameMax < LEAST_FRAME_MAX) {
       throw new RedomqError(
@@ -109,9 +113,14 @@ export class Link implements AsyncDisposable {
     return this.#alarm;
   }
 
-  /** Resolves once `alarm` is set. */
-  get alarmed(): Promise<void> {
-    return this.#nextAlarm.promise;
+  /** Settles like `work`, but stops waiting for it if there is an alarm. */
+  async unlessAlarmed<T>(work: Promise<T>): Promise<T | undefined> {
+    const { promise, resolve, reject } = Promise.withResolvers<T | undefined>();
+    const giveUp = () => resolve(undefined);
+    work.then(resolve, reject);
+    if (this.#alarm !== undefined) giveUp();
+    this.#onAlarm.add(giveUp);
+    return promise.finally(() => this.#onAlarm.delete(giveUp));
   }
 
   get #internals(): Internals {
@@ -136,18 +145,26 @@ export class Link implements AsyncDisposable {
     return { number, frameMax, write: (frames) => buffer.write(frames) };
   }
 
-  /** Publishes one message, and resolves once it is confirmed. */
-  async sendToQueue(queue: string, body: Buffer): Promise<void> {
-    let reason: unknown;
-    const channel = await this.#model.createConfirmChannel();
-    this.#watch(channel, (why) => (reason = why));
+  /** Publishes one message on a shared channel, and resolves to whether the broker took it or refused it. */
+  async publish(exchange: string, routingKey: string, body: Buffer): Promise<boolean> {
+    const { channel, closed } = await (this.#line ??= this.#openLine());
+    const failure = await new Promise<Error | null>((resolve) => {
+      channel.publish(exchange, routingKey, body, { persistent: true }, resolve);
+    });
+    if (failure?.message === 'channel closed') throw await closed;
+    return failure === null;
+  }
+
+  async #openLine(): Promise<Line> {
+    const closed = Promise.withResolvers<unknown>();
+    void closed.promise.then(() => (this.#line = undefined));
     try {
-      channel.sendToQueue(queue, body, { persistent: true });
-      await channel.waitForConfirms();
+      const channel = await this.#model.createConfirmChannel();
+      this.#watch(channel, closed.resolve);
+      return { channel, closed: closed.promise };
     } catch (thrown) {
-      throw reason ?? thrown;
-    } finally {
-      await closeChannel(channel);
+      closed.resolve(thrown);
+      throw thrown;
     }
   }
 
@@ -176,7 +193,7 @@ export function closeChannel(channel: Channel): Promise<void> {
 }
 
 /** Waits for a step of closing, but not for a dead broker. Such a step fails only if all is closed already. */
-export async function briefly(closing: Promise<unknown>): Promise<void> {
+export async function briefly(closing: PromiseLike<unknown>): Promise<void> {
   const { promise, resolve } = Promise.withResolvers<unknown>();
   using _ = setTimeout(resolve, FAREWELL_TIMEOUT);
   closing.then(resolve, resolve);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { RedomqError } from '../../core/ports/index.ts';
 import { closeChannel, type Delivery, type Link } from './amqplib.ts';
 import type { Control } from './control.ts';
 import { catalogStream } from './names.ts';
@@ -28,9 +29,12 @@ export class Catalog {
   async add(entry: CatalogEntry): Promise<void> {
     const stream = { arguments: { 'x-queue-type': 'stream' } };
     await this.#control.call((channel) => channel.assertQueue(catalogStream, stream));
-    const written = this.#publishing.sendToQueue(catalogStream, Buffer.from(JSON.stringify(entry)));
     // A new group may be what ends an alarm, so it does not wait for that. Its entry follows afterwards.
-    await Promise.race([written, this.#publishing.alarmed]);
+    const stored = await this.#publishing.unlessAlarmed(
+      this.#publishing.publish('', catalogStream, Buffer.from(JSON.stringify(entry))),
+    );
+    if (stored === false)
+      throw new RedomqError('BROKER_UNAVAILABLE', `RabbitMQ refused to write to "${catalogStream}".`);
   }
 
   async topics(): Promise<Set<string>> {

@@ -12,14 +12,15 @@ import { RabbitAdmin } from './admin.ts';
 import { Link } from './amqplib.ts';
 import { Catalog } from './catalog.ts';
 import { Control } from './control.ts';
+import { Directory } from './directory.ts';
 import { portCall, topicNotFound } from './errors.ts';
 import { Groups } from './groups.ts';
 import { WINDOW } from './inlet.ts';
+import { Locks } from './locks.ts';
 import { Member, type Lines } from './member.ts';
 import { TopicNames } from './names.ts';
 import { APPEND_LANES, Publisher } from './publisher.ts';
 import { QueueSets } from './queue-sets.ts';
-import { Seats } from './seats.ts';
 import type { Settings } from './settings.ts';
 import { Topics } from './topics.ts';
 
@@ -40,6 +41,7 @@ export class RabbitConnection implements Connection {
   readonly #settings: Settings;
   readonly #links: readonly Link[];
   readonly #lines: Lines;
+  readonly #directory: Directory;
   readonly #topics: Topics;
   readonly #groups: Groups;
   readonly #publisher: Publisher;
@@ -64,10 +66,13 @@ export class RabbitConnection implements Connection {
 
   private constructor(settings: Settings, consuming: Link, publishing: Link) {
     const control = new Control(consuming);
-    const tools = { control, sets: new QueueSets(control), catalog: new Catalog(control, consuming, publishing) };
+    const locks = new Locks(control);
+    const catalog = new Catalog(control, consuming, publishing);
+    this.#directory = new Directory(control, publishing);
+    const tools = { control, locks, catalog, directory: this.#directory, sets: new QueueSets(control) };
     this.#settings = settings;
     this.#links = [consuming, publishing];
-    this.#lines = { link: consuming, control, seats: new Seats(control) };
+    this.#lines = { link: consuming, control, locks };
     this.#topics = new Topics(tools, settings.nodes);
     this.#groups = new Groups(tools, this.#topics);
     this.#publisher = new Publisher(publishing, this.#topics);
@@ -89,6 +94,10 @@ export class RabbitConnection implements Connection {
       if (partitions === undefined) throw topicNotFound(spec.name);
       return this.#handle(names, partitions);
     });
+  }
+
+  findTopics(names: readonly string[], signal: AbortSignal): Promise<string[]> {
+    return portCall('Cannot look for topics', signal, () => this.#directory.existing(names));
   }
 
   #handle(names: TopicNames, partitions: number): TopicHandle {

@@ -39,7 +39,7 @@ export class Groups {
   }
 
   async ensure(names: TopicNames, spec: GroupSpec): Promise<void> {
-    const { control, sets, catalog } = this.#tools;
+    const { control, sets, catalog, locks } = this.#tools;
     const [partitions, found] = await Promise.all([this.#topics.require(names), this.find(names, spec.name)]);
     if (found) {
       if (!(await sets.missingPart(found.queues, partitions))) return;
@@ -52,6 +52,8 @@ export class Groups {
     const isFirst = claim === names.claimant(spec.name) && !(await control.hasExchange(names.spent));
     const { queues, marker } = found ?? (isFirst ? names.asFirstGroup(spec.name) : names.asLaterGroup(spec.name));
     const built = await this.#build(names, { queues, marker }, partitions);
+    // A trim that began before the claim must end before anything is promised to this group.
+    if (isFirst) await (await locks.take(names.trimming))[Symbol.asyncDispose]();
     // Purging them instead could take what was sent after a racing process had finished.
     if (claim === NOBODY) await this.#giveUpFirstQueues(names, built);
     await control.markWhile(marker, names.exchange);
@@ -86,6 +88,15 @@ export class Groups {
     }
     // Last, so that a deletion that is cut short can be repeated.
     await control.deleteExchanges(marker);
+  }
+
+  /** The broker frees all that is acknowledged by itself. What is left is the copy that waits for a first group. */
+  async trim(names: TopicNames): Promise<void> {
+    const { control, sets, locks } = this.#tools;
+    const partitions = await this.#topics.require(names);
+    if ((await control.hasExchange(names.claim)) || (await this.list(names)).size === 0) return;
+    await using _ = await locks.take(names.trimming);
+    if (!(await control.hasExchange(names.claim))) await sets.purge(names.firstQueues, partitions);
   }
 
   /** Who has the topic's own queues: this group, nobody, or (`undefined`) some other. */

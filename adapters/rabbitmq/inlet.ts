@@ -15,11 +15,13 @@ export interface Place {
   readonly priority: number;
 }
 
+const LOWEST_PRIORITY = -(2 ** 31);
+
 const nothing = () => {};
 
 /**
  * One member's channel to one partition. The broker delivers to one member only, and moves on to another once that one
- * has acknowledged all or closed its channel. Cancelling or nacking would reorder, so neither is ever done.
+ * has acknowledged all or closed its channel. Cancelling its consumer or nacking would reorder, so neither is done.
  */
 export class Inlet {
   readonly place: Place;
@@ -100,20 +102,30 @@ export class Inlet {
     this.#arrived = [];
     // The broker stops at the window by itself, and has no other way to pause that keeps the partition.
     const { partition } = this.place;
-    this.#lease ??= this.#sink.assigned({ partition, ack: (tag) => this.#ack(tag), pause: nothing, resume: nothing });
+    this.#lease ??= this.#sink.assigned({
+      partition,
+      ack: (tag, confirm) => this.#ack(tag, confirm),
+      pause: nothing,
+      resume: nothing,
+    });
     this.#lease.deliver(records);
   }
 
-  async #ack(tag: number): Promise<void> {
-    if (this.#closed) throw new RedomqError('LEASE_LOST', `This member no longer holds "${this.place.queue}".`);
-    // The broker closes the channel over a tag that it has had before.
-    if (tag <= this.#acked) return;
+  async #ack(tag: number, confirm = false): Promise<void> {
+    const { queue } = this.place;
+    if (this.#closed) throw new RedomqError('LEASE_LOST', `This member no longer holds "${queue}".`);
+    const channel = this.#channel!;
     try {
-      ackThrough(this.#channel!, tag);
+      // The broker closes the channel over a tag that it has had before.
+      if (tag > this.#acked) ackThrough(channel, tag);
+      this.#acked = Math.max(tag, this.#acked);
+      if (!confirm) return;
+      // An ack has no reply. The cancel of a consumer that never gets a turn has one, and follows it in the queue's log.
+      const { consumerTag } = await channel.consume(queue, nothing, { priority: LOWEST_PRIORITY });
+      await channel.cancel(consumerTag);
     } catch (thrown) {
-      throw translate(thrown, `Cannot acknowledge on "${this.place.queue}"`);
+      throw translate(thrown, `Cannot acknowledge on "${queue}"`);
     }
-    this.#acked = tag;
   }
 
   #fail(error: RedomqError): void {

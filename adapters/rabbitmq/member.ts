@@ -3,8 +3,9 @@ import { briefly, type Link } from './amqplib.ts';
 import type { Control } from './control.ts';
 import { translate } from './errors.ts';
 import { Inlet, WINDOW, type Place } from './inlet.ts';
+import type { Locks } from './locks.ts';
 import type { QueueSet } from './names.ts';
-import { priorities, type Seat, type Seats } from './seats.ts';
+import { priorities, takeSeat, type Seat } from './seats.ts';
 
 const WATCH_INTERVAL = 500;
 const LOOKS_PER_SURVEY = 10;
@@ -16,7 +17,7 @@ const LOOKS_UNTIL_RELEASE = 60;
 export interface Lines {
   readonly link: Link;
   readonly control: Control;
-  readonly seats: Seats;
+  readonly locks: Locks;
 }
 
 interface Watch {
@@ -44,9 +45,9 @@ export class Member implements AsyncDisposable {
   }
 
   async join(partitions: number): Promise<void> {
-    this.#seat = await this.#lines.seats.take(this.#set);
+    this.#seat = await takeSeat(this.#lines.locks, this.#set);
     if (this.#ended) return this[Symbol.asyncDispose]();
-    const ranks = priorities(this.#seat.number, partitions);
+    const ranks = priorities(this.#seat?.number, partitions);
     await Promise.all(ranks.map((priority, p) => this.#open({ queue: this.#set.queue(p), partition: p, priority })));
     let looks = 0;
     if (!this.#ended) this.#timer = setInterval(() => this.#look(++looks % LOOKS_PER_SURVEY === 0), WATCH_INTERVAL);
@@ -114,6 +115,9 @@ export class Member implements AsyncDisposable {
     this.#end();
     const seat = this.#seat;
     this.#seat = undefined;
-    await Promise.all([...this.#inlets.keys().map((inlet) => inlet.close()), seat && briefly(seat.leave())]);
+    await Promise.all([
+      ...this.#inlets.keys().map((inlet) => inlet.close()),
+      seat && briefly(seat.lock[Symbol.asyncDispose]()),
+    ]);
   }
 }

@@ -8,6 +8,8 @@ const MAX_PART = 100;
 export const catalogStream = `${PREFIX}:catalog`;
 /** An exchange and a queue that refuse every message. */
 export const refuser = `${PREFIX}:refuse`;
+/** Routes a topic's `listed` marker's name to that marker. */
+export const directory = `${PREFIX}:directory`;
 export const scratchQueue = (id: string) => `${PREFIX}:scratch:${id}`;
 export const registerValue = (value: string | number) => `${PREFIX}:is:${value}`;
 
@@ -43,6 +45,16 @@ export class TopicNames {
   /** Marks the topic as made. */
   get made(): string {
     return `${this.#base}:made`;
+  }
+
+  /** Marks the topic as begun, for the directory. */
+  get listed(): string {
+    return `${this.#base}:listed`;
+  }
+
+  /** The lock that is held while `firstQueues` are emptied. */
+  get trimming(): string {
+    return `${this.#base}:trimming`;
   }
 
   /** Marks the present number of partitions. */

@@ -21,7 +21,7 @@ export const queueArguments = (copies: number) => ({
   'x-overflow': 'reject-publish',
 });
 
-export function eachPartition<T>(partitions: number, work: (partition: number) => Promise<T>): Promise<T[]> {
+function eachPartition<T>(partitions: number, work: (partition: number) => Promise<T>): Promise<T[]> {
   return Promise.all(Array.from({ length: partitions }, (_, partition) => work(partition)));
 }
 
@@ -76,6 +76,15 @@ export class QueueSets {
     if (!(await this.#control.hasExchange(set.exchange))) return set.exchange;
     const present = await eachPartition(partitions, (p) => this.#control.hasQueue(set.queue(p)));
     return present.includes(false) ? set.queue(present.indexOf(false)) : undefined;
+  }
+
+  /** How many messages wait in each queue, leaving out those delivered, and its active consumers: one at most. */
+  inspect(set: QueueSet, partitions: number): Promise<{ messageCount: number; consumerCount: number }[]> {
+    return eachPartition(partitions, (p) => this.#control.call((channel) => channel.checkQueue(set.queue(p))));
+  }
+
+  async purge(set: QueueSet, partitions: number): Promise<void> {
+    await eachPartition(partitions, (p) => this.#control.call((channel) => channel.purgeQueue(set.queue(p))));
   }
 
   async drop(set: QueueSet, partitions: number): Promise<void> {

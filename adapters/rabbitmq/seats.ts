@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
-import type { Control } from './control.ts';
 import { replyCodes, unless } from './errors.ts';
+import type { Locks } from './locks.ts';
 import type { QueueSet } from './names.ts';
 
 /**
@@ -18,51 +18,19 @@ export function priorities(seat: number | undefined, partitions: number): number
 }
 
 export interface Seat {
-  /** Unset for a user who may not declare queues, whose share is then left to chance. */
-  readonly number: number | undefined;
-  leave(): Promise<void>;
+  readonly number: number;
+  readonly lock: AsyncDisposable;
 }
 
-/** Numbers a group's members. A seat is an exclusive queue, which the broker frees when its connection ends. */
-export class Seats {
-  readonly #control: Control;
-  /** The broker would let this connection declare its own queue again. */
-  readonly #held = new Set<string>();
-
-  constructor(control: Control) {
-    this.#control = control;
-  }
-
-  async take(set: QueueSet): Promise<Seat> {
-    let seat: Seat = { number: undefined, leave: () => Promise.resolve() };
-    await unless(
-      replyCodes.accessRefused,
-      this.#lowestFree(set).then((free) => (seat = free)),
-    );
-    return seat;
-  }
-
-  async #lowestFree(set: QueueSet): Promise<Seat> {
-    const options = { exclusive: true, durable: false, arguments: { 'x-queue-type': 'classic' } };
-    for (let number = 0; ; number++) {
-      const queue = set.seat(number);
-      if (this.#held.has(queue)) continue;
-      this.#held.add(queue);
-      let taken = false;
-      try {
-        taken = await unless(
-          replyCodes.locked,
-          this.#control.call((channel) => channel.assertQueue(queue, options)),
-        );
-      } finally {
-        if (!taken) this.#held.delete(queue);
-      }
-      if (taken) return { number, leave: () => this.#leave(queue) };
+/** The group's lowest free seat. A user who may not declare queues gets none, and a share by chance. */
+export async function takeSeat(locks: Locks, set: QueueSet): Promise<Seat | undefined> {
+  let seat: Seat | undefined;
+  const search = async () => {
+    for (let number = 0; !seat; number++) {
+      const lock = await locks.tryTake(set.seat(number));
+      seat = lock && { number, lock };
     }
-  }
-
-  async #leave(queue: string): Promise<void> {
-    await this.#control.call((channel) => channel.deleteQueue(queue));
-    this.#held.delete(queue);
-  }
+  };
+  await unless(replyCodes.accessRefused, search());
+  return seat;
 }

@@ -1,7 +1,9 @@
 import { RedomqError, type Replication, type TopicSpec } from '../../core/ports/index.ts';
 import type { Catalog } from './catalog.ts';
 import type { Control } from './control.ts';
+import type { Directory } from './directory.ts';
 import { topicNotFound } from './errors.ts';
+import type { Locks } from './locks.ts';
 import type { QueueSet, TopicNames } from './names.ts';
 import type { QueueSets, Shape } from './queue-sets.ts';
 
@@ -17,6 +19,8 @@ export interface Tools {
   readonly control: Control;
   readonly sets: QueueSets;
   readonly catalog: Catalog;
+  readonly directory: Directory;
+  readonly locks: Locks;
 }
 
 /** Finds, makes, grows and mends topics. Whatever a process leaves half done, the next one to try completes. */
@@ -54,12 +58,16 @@ export class Topics {
     names: TopicNames,
     { partitions, replication }: TopicSpec,
   ): Promise<{ partitions: number; begun: boolean }> {
-    const { control, catalog } = this.#tools;
+    const { control, catalog, directory } = this.#tools;
     const copies = this.#copiesFor(names, replication);
     refuseTooMany(partitions);
     const begun = await control.hasExchange(names.successor(0));
     await control.call((channel) => channel.assertExchange(names.exchange, 'fanout'));
-    await Promise.all([catalog.add({ topic: names.topic }), control.agree(names.copies, [copies])]);
+    await Promise.all([
+      catalog.add({ topic: names.topic }),
+      directory.add(names),
+      control.agree(names.copies, [copies]),
+    ]);
     return { partitions: await this.#advance(names, 0, partitions, begun), begun };
   }
 

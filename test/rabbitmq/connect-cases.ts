@@ -27,29 +27,31 @@ export function connectCases(url) {
     expect(inspect(error, { depth: 9 })).not.toContain(decodeURIComponent(new URL(target).password));
   }
 
-  test('a wrong password is named and hidden', () =>
+  test.concurrent('a wrong password is named and hidden', () =>
     expectRefusal(changed({ password: 'not%40the%2Fone%25' }), 'AUTH_FAILED', 'password'));
 
-  test('a wrong vhost is named', () => expectRefusal(changed({ pathname: '/no%2Fsuch' }), 'FORBIDDEN', '"no/such"'));
+  test.concurrent('a wrong vhost is named', () =>
+    expectRefusal(changed({ pathname: '/no%2Fsuch' }), 'FORBIDDEN', '"no/such"'));
 
-  test('a closed port is named', async () => {
+  test.concurrent('a closed port is named', async () => {
     const port = await closedPort();
     await expectRefusal(changed({ hostname: '127.0.0.1', port }), 'UNREACHABLE', `:${port}`);
   });
 
-  test('a port that speaks something else is named', async () => {
+  test.concurrent('a port that speaks something else is named', async () => {
     await using server = await listen((socket) => socket.end('HTTP/1.1 400 Bad Request\r\n\r\n'));
     await expectRefusal(changed({ hostname: '127.0.0.1', port: server.port }), 'UNREACHABLE', 'No AMQP server');
   });
 
-  test('amqps to a port without TLS is named', () =>
+  test.concurrent('amqps to a port without TLS is named', () =>
     expectRefusal(url.replace('amqp:', 'amqps:'), 'UNREACHABLE', 'amqps:'));
 
-  test.each(['heartbeat=soon', 'heartbeat=0', 'cacertfile=ca.pem'])('the parameter %s is refused', (search) =>
-    expectRefusal(changed({ search }), 'INVALID_URL', search.split('=')[0]),
+  test.concurrent.each(['heartbeat=soon', 'heartbeat=0', 'cacertfile=ca.pem'])(
+    'the parameter %s is refused',
+    (search) => expectRefusal(changed({ search }), 'INVALID_URL', search.split('=')[0]),
   );
 
-  test('the next host is tried when one is down', async () => {
+  test.concurrent('the next host is tried when one is down', async () => {
     const { host } = new URL(url);
     await using connection = await open(url.replace(host, `127.0.0.1:${await closedPort()},${host}`));
     await expect(connection.admin.describeTopic('none', signal)).rejects.toMatchObject({ code: 'TOPIC_NOT_FOUND' });

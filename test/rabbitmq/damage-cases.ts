@@ -4,7 +4,7 @@ import { join, record, scene, signal, store, until } from './tools.ts';
 
 /** Parts of the topology that are deleted behind the client's back. */
 export function damageCases(url) {
-  test('an unroutable message fails, though the broker confirms it', async () => {
+  test.concurrent('an unroutable message fails, though the broker confirms it', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g']);
     await store(handle, record('a'));
@@ -14,7 +14,7 @@ export function damageCases(url) {
     expect(await s.lag('g')).toEqual([1, 0]);
   });
 
-  test('a send that one of several groups would miss fails, and names the queue', async () => {
+  test.concurrent('a send that one of several groups would miss fails, and names the queue', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['first', 'second']);
     await s.native.deleteQueue(s.part('group:second:0'));
@@ -25,7 +25,7 @@ export function damageCases(url) {
     expect(await s.lag('first')).toEqual([1, 1]);
   });
 
-  test.each(['first:0', 'group:second:0'])('a producer makes the lost queue %s anew', async (queue) => {
+  test.concurrent.each(['first:0', 'group:second:0'])('a producer makes the lost queue %s anew', async (queue) => {
     await using s = await scene(url);
     const handle = await s.topic(['first', 'second'], { partitions: 1 });
     await using mq = await connect(url);
@@ -37,7 +37,7 @@ export function damageCases(url) {
     expect((await member.ids(1))[0]).toBe('after');
   });
 
-  test('a deleted topic exchange comes back with all its groups and their backlogs', async () => {
+  test.concurrent('a deleted topic exchange comes back with all its groups and their backlogs', async () => {
     await using s = await scene(url);
     await s.topic(['first', 'second'], { partitions: 1 });
     await using mq = await connect(url);
@@ -49,7 +49,7 @@ export function damageCases(url) {
     expect([await s.lag('first'), await s.lag('second')]).toEqual([[2], [2]]);
   });
 
-  test.each([
+  test.concurrent.each([
     ['queue', (s) => s.native.deleteQueue(s.part('group:second:0'))],
     ['exchange', (s) => s.native.deleteExchange(s.part('group:second'))],
   ])("a consumer tells of its group's deleted %s, and goes on", async (_, damage) => {

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { launch } from '../../conformance/launcher/index.ts';
 import { connect, topic } from '../../index.ts';
@@ -27,6 +28,16 @@ const MAX_MESSAGE_SIZE = 100_000;
     );
     await using client = await open(server.url);
     expect((await client.admin.listTopics(signal)).toSorted()).toEqual(names);
+  });
+
+  test("looking for missing topics leaves nothing in the broker's log", async () => {
+    await using s = await scene(server.url);
+    await s.topic();
+    for (let round = 0; round < 5; round++) await s.connection.findTopics(['absent'], signal);
+    // Asking outright is logged, and after the others.
+    await expect(s.admin.describeTopic('asked-for', signal)).rejects.toMatchObject({ code: 'TOPIC_NOT_FOUND' });
+    await until(async () => (await readFile(server.logFile, 'utf8')).includes('asked-for'));
+    expect(await readFile(server.logFile, 'utf8')).not.toContain('absent');
   });
 
   test("a member keeps its lease past the broker's consumer timeout", async () => {
@@ -87,6 +98,7 @@ const MAX_MESSAGE_SIZE = 100_000;
       await using member = await join(handle, 'g');
       expect((await member.ids(1))[0]).toBe('before');
       await member.leases[0].ack(member.records[0].receipt);
+      expect(await s.connection.findTopics([s.name, 'none'], signal)).toEqual([s.name]);
       await expect(store(handle, record('b', { partition: 1 }))).rejects.toMatchObject({
         code: 'BROKER_UNAVAILABLE',
         stored: 'no',
@@ -134,19 +146,24 @@ const MAX_MESSAGE_SIZE = 100_000;
     }
   });
 
-  test('what was confirmed on brand-new queues survives kill -9', async () => {
+  test('confirmed sends and a confirmed ack on brand-new queues survive kill -9', async () => {
     const partitions = [0, 1, 2, 3, 4, 5, 6, 7];
     await using before = await open(server.url);
     const handle = await before.openTopic(spec('fresh', { partitions: 8 }), signal);
     for (const name of ['first', 'second']) await handle.ensureGroup(group(name), signal);
+    await store(handle, record('acked'));
+    await using acking = await join(handle, 'first');
+    await acking.ids(1);
     await store(handle, ...partitions.map((partition) => record(`m${partition}`, { partition })));
+    await acking.leases[0].ack(acking.records[0].receipt, true);
     await server.restart();
 
     await using after = await open(server.url);
     const reopened = await after.openTopic(spec('fresh', { autoCreate: false }), signal);
-    for (const name of ['first', 'second']) {
+    const sent = partitions.map((partition) => `m${partition}`);
+    for (const [name, ids] of Object.entries({ first: sent, second: ['acked', ...sent] })) {
       await using member = await join(reopened, name);
-      expect(new Set(await member.ids(8))).toEqual(new Set(partitions.map((partition) => `m${partition}`)));
+      expect(new Set(await member.ids(ids.length))).toEqual(new Set(ids));
     }
   }, 180_000);
 });

@@ -3,7 +3,7 @@ import { connect, topic } from '../../index.ts';
 import { join, record, scene, signal, spec, store, until } from './tools.ts';
 
 export function memberCases(url) {
-  test('unacknowledged messages outlast 25 members, in order', async () => {
+  test.concurrent('unacknowledged messages outlast 25 members, in order', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g'], { partitions: 1 });
     const count = s.connection.capabilities.window + 10;
@@ -17,7 +17,7 @@ export function memberCases(url) {
     }
   });
 
-  test('an ack that is followed at once by leaving holds', async () => {
+  test.concurrent('an ack that is followed at once by leaving holds', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g'], { partitions: 1 });
     await store(handle, ...Array.from({ length: 10 }, (_, index) => record(`m${index}`)));
@@ -29,7 +29,21 @@ export function memberCases(url) {
     }
   });
 
-  test('the ack of a member that has left changes nothing', async () => {
+  test.concurrent('confirmed acks take nothing from the member, and fail once its queue is gone', async () => {
+    await using s = await scene(url);
+    const handle = await s.topic(['g'], { partitions: 1 });
+    await using member = await join(handle, 'g');
+    for (const [index, id] of ['a', 'b', 'c'].entries()) {
+      await store(handle, record(id));
+      await member.ids(index + 1);
+      if (id !== 'c') await member.leases[0].ack(member.records[index].receipt, true);
+    }
+    expect([await member.ids(3), member.leases.length]).toEqual([['a', 'b', 'c'], 1]);
+    await s.native.deleteQueue(s.part('first:0'));
+    await expect(member.leases[0].ack(member.records[2].receipt, true)).rejects.toMatchObject({ name: 'RedomqError' });
+  });
+
+  test.concurrent('the ack of a member that has left changes nothing', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g'], { partitions: 1 });
     await store(handle, record('a'));
@@ -45,7 +59,7 @@ export function memberCases(url) {
     expect(await last.ids(1)).toEqual(['a']);
   });
 
-  test('members get even shares, on one connection or several', async () => {
+  test.concurrent('members get even shares, on one connection or several', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g'], { partitions: 6 });
     await using first = await join(handle, 'g');
@@ -57,7 +71,7 @@ export function memberCases(url) {
     expect(members.map(({ records }) => records.length)).toEqual([2, 2, 2]);
   });
 
-  test('a key in back-off does not stop its partition when another member joins', async () => {
+  test.concurrent('a key in back-off does not stop its partition when another member joins', async () => {
     await using s = await scene(url);
     await using mq = await connect(url);
     const work = topic(s.name, { partitions: 2 });

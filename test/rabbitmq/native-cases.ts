@@ -3,7 +3,7 @@ import * as fc from 'fast-check';
 import { join, record, scene, store } from './tools.ts';
 
 export function nativeCases(url) {
-  test('a native client reads the body, the id and the properties in their usual places', async () => {
+  test.concurrent('a native client reads the body, the id and the properties in their usual places', async () => {
     await using s = await scene(url);
     await store(await s.topic(), record('id-1', { partition: 1, key: 'customer', properties: { source: 'web' } }));
     const { content, properties } = await new Promise((resolve) => void s.native.consume(s.part('first:1'), resolve));
@@ -16,7 +16,7 @@ export function nativeCases(url) {
     });
   });
 
-  test("a native client's message is read without an id or a key, whatever its headers", async () => {
+  test.concurrent("a native client's message is read without an id or a key, whatever its headers", async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g']);
     const headers = {
@@ -49,14 +49,14 @@ export function nativeCases(url) {
     expect(bare).toMatchObject({ key: undefined, properties: undefined, body: Buffer.alloc(0) });
   });
 
-  test("a native client's message with a routing key that is no partition is refused", async () => {
+  test.concurrent("a native client's message with a routing key that is no partition is refused", async () => {
     await using s = await scene(url);
     await s.topic(['g']);
     s.native.publish(s.name, 'orders.created', Buffer.from('x'));
     await expect(s.native.waitForConfirms()).rejects.toThrow('nacked');
   });
 
-  test('any record comes back as it was sent', async () => {
+  test.concurrent('any record comes back as it was sent', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g'], { partitions: 1 });
     const text = (minLength) => fc.string({ unit: 'binary', minLength, maxLength: 60, size: 'max' });

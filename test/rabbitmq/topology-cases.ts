@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import { group, join, record, scene, signal, spec, store } from './tools.ts';
 
 export function topologyCases(url) {
-  test('clients that race to create a topic with different counts all get the same one', async () => {
+  test.concurrent('clients that race to create a topic with different counts all get the same one', async () => {
     await using s = await scene(url);
     const racers = await Promise.all([1, 2, 3, 5, 7, 9].map(async (count) => ({ count, client: await s.another() })));
     const handles = await Promise.all(
@@ -16,7 +16,7 @@ export function topologyCases(url) {
     expect((await s.lag('g')).at(-1)).toBe(racers.length);
   });
 
-  test('of groups that race to be the first, one gets what was sent before, and all get the rest', async () => {
+  test.concurrent('of groups that race to be the first, one gets what was sent before, and all get the rest', async () => {
     await using s = await scene(url);
     const handle = await s.topic([], { partitions: 1 });
     await store(handle, record('before'));
@@ -27,7 +27,7 @@ export function topologyCases(url) {
     expect((await Promise.all(['a', 'b', 'c'].map(s.lag))).flat().toSorted((x, y) => x - y)).toEqual([1, 1, 2]);
   });
 
-  test('a group that stands aside leaves the earlier messages to the first group', async () => {
+  test.concurrent('a group that stands aside leaves the earlier messages to the first group', async () => {
     await using s = await scene(url);
     const handle = await s.topic();
     await store(handle, record('before'));
@@ -40,7 +40,7 @@ export function topologyCases(url) {
     ]);
   });
 
-  test("a first group from 'latest' gets nothing earlier, and no queue is left to fill", async () => {
+  test.concurrent("a first group from 'latest' gets nothing earlier, and no queue is left to fill", async () => {
     await using s = await scene(url);
     const handle = await s.topic();
     await store(handle, record('before'));
@@ -55,7 +55,7 @@ export function topologyCases(url) {
     await expect(s.native.checkQueue(s.part('first:0'))).rejects.toMatchObject({ code: 404 });
   });
 
-  test('a deleted first group leaves the others alone, and starts afresh if it returns', async () => {
+  test.concurrent('a deleted first group leaves the others alone, and starts afresh if it returns', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['first', 'second']);
     await store(handle, record('a'));
@@ -71,18 +71,21 @@ export function topologyCases(url) {
     ]);
   });
 
-  test.each([[['only']], [['first', 'second']]])('with %j deleted, sends wait for the next group', async (groups) => {
-    await using s = await scene(url);
-    const handle = await s.topic(groups);
-    await store(handle, record('old'));
-    for (const name of groups) await s.admin.deleteGroup(s.name, name, signal);
-    await store(handle, record('new'));
-    await handle.ensureGroup(group('next'), signal);
-    await using member = await join(handle, 'next');
-    expect(await member.ids(1)).toEqual(['new']);
-  });
+  test.concurrent.each([[['only']], [['first', 'second']]])(
+    'with %j deleted, sends wait for the next group',
+    async (groups) => {
+      await using s = await scene(url);
+      const handle = await s.topic(groups);
+      await store(handle, record('old'));
+      for (const name of groups) await s.admin.deleteGroup(s.name, name, signal);
+      await store(handle, record('new'));
+      await handle.ensureGroup(group('next'), signal);
+      await using member = await join(handle, 'next');
+      expect(await member.ids(1)).toEqual(['new']);
+    },
+  );
 
-  test('every group gets the new partitions, and other clients find them', async () => {
+  test.concurrent('every group gets the new partitions, and other clients find them', async () => {
     await using s = await scene(url);
     await s.topic(['first', 'second']);
     const other = await s.another();
@@ -96,7 +99,7 @@ export function topologyCases(url) {
     ]);
   });
 
-  test('a deleted topic is unlisted, fails sends, and comes back with no trace of its past', async () => {
+  test.concurrent('a deleted topic is unlisted, fails sends, and comes back with no trace of its past', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['first', 'second']);
     await s.admin.growTopic(s.name, 3, signal);
@@ -114,7 +117,7 @@ export function topologyCases(url) {
     expect(await s.lag('second')).toEqual([1]);
   });
 
-  test.each([
+  test.concurrent.each([
     ['reserved', `amq.${randomUUID()}`],
     ['long', `redomq.${randomUUID()}.${'x'.repeat(400)}`],
   ])('a %s name is mapped to one that the broker takes', async (_, name) => {
@@ -128,7 +131,7 @@ export function topologyCases(url) {
     ]);
   });
 
-  test("another program's exchange of that name is left alone, and the difference is named", async () => {
+  test.concurrent("another program's exchange of that name is left alone, and the difference is named", async () => {
     await using s = await scene(url);
     await s.native.assertExchange(s.name, 'topic');
     await expect(s.topic()).rejects.toMatchObject({
@@ -140,7 +143,7 @@ export function topologyCases(url) {
     await s.native.deleteExchange(s.name);
   });
 
-  test('more copies than the URL tells of nodes are refused', async () => {
+  test.concurrent('more copies than the URL tells of nodes are refused', async () => {
     await using s = await scene(url);
     await expect(s.topic([], { replication: 'raft3' })).rejects.toMatchObject({ code: 'UNSUPPORTED' });
     await s.topic([], { replication: 'single' });
