@@ -1,4 +1,4 @@
-// All use of kafkajs, and every workaround for it. It supplies the wire: framing, SASL, throttling and the encoding of
+// All use of kafkajs, and every workaround for it. It supplies the wire: SASL, throttling, versions and the encoding of
 // requests. Its higher layers stay out, since each breaks a guarantee:
 // - The producer rolls its sequence back after any error, so the broker drops the next batch as a duplicate.
 // - The consumer has no revocation hook, commits for partitions that it has lost, and skips to the end when it has no
@@ -26,6 +26,8 @@ export interface Client {
 export interface Wire {
   open(): Promise<void>;
   send<A extends Api>(api: A, request: Request<A>): Promise<Response<A>>;
+  /** Takes an answer from the socket, without its size. */
+  receive(frame: Buffer): void;
 }
 
 interface Envelope<Content> {
@@ -42,7 +44,13 @@ const NEVER = 2 ** 31 - 1;
 // kafkajs's own logger obeys KAFKAJS_LOG_LEVEL, and its debug output holds the SASL exchange.
 const silent = { namespace: () => silent, debug() {}, info() {}, warn() {}, error() {} };
 
-export function loadKafkajs(): Promise<Client> {
+let loaded: Client | undefined;
+
+export async function loadKafkajs(): Promise<Client> {
+  return (loaded ??= await load());
+}
+
+function load(): Promise<Client> {
   return loadClient('kafkajs@2.2.4 snappy lz4-napi', async () => {
     const internal = async (path: string): Promise<Untyped> => (await import(`kafkajs/src/${path}.js`)).default;
     const Connection = await internal('network/connection');
@@ -84,7 +92,7 @@ export function loadKafkajs(): Promise<Client> {
           connectionTimeout: NEVER,
         });
         calm(connection.requestQueue);
-        containFramingErrors(connection);
+        paceLogins(connection);
         let versions: Untyped;
         return {
           async open() {
@@ -97,6 +105,9 @@ export function loadKafkajs(): Promise<Client> {
             await connection.authenticate();
           },
           send: async (api, request) => connection.send(exchange(versions, api, request)),
+          // Its own framing allocates each answer twice, and ends the process on bytes that are not Kafka's.
+          receive: (frame) =>
+            connection.requestQueue.fulfillRequest({ correlationId: frame.readInt32BE(), payload: frame.subarray(4) }),
         };
       },
     };
@@ -118,16 +129,10 @@ function calm(queue: Untyped): void {
   queue.scheduleCheckPendingRequests = () => queue.pending.length > 0 && schedule();
 }
 
-/** Bytes that are not Kafka's, as from a wrong port, throw inside the socket's listener and would end the process. */
-function containFramingErrors(connection: Untyped): void {
-  const processData = connection.processData.bind(connection);
-  connection.processData = (data: Buffer) => {
-    try {
-      processData(data);
-    } catch {
-      connection.socket.destroy(new Error('its answer is not Kafka protocol'));
-    }
-  };
+/** It logs in anew 10 s before a login expires. With a shorter one that is at every request, which the broker refuses. */
+function paceLogins(connection: Untyped): void {
+  const get = () => Math.ceil(Number(connection.sessionLifetime.toString()) / 4);
+  Object.defineProperty(connection, 'reauthenticationThreshold', { get });
 }
 
 /** Produce, versions 3 to 7, around batches that are already encoded. */

@@ -2,6 +2,7 @@ import { addAbortListener } from 'node:events';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { abortError, messageOf, RedomqError } from '../../core/ports/index.ts';
+import { frameReader } from './frames.ts';
 import { type Client, refusalIn, type Wire } from './kafkajs.ts';
 import { type Api, BROKER_TIMEOUT, type Request, type Response } from './protocol.ts';
 import type { Address, Settings } from './settings.ts';
@@ -71,9 +72,14 @@ export class Link implements Disposable {
 
   #dial({ tls }: Settings, onConnect: () => void): Socket {
     const { host, port } = this.#address;
+    const onread = frameReader(
+      (frame) => this.#wire.receive(frame),
+      () => this.#fail('its answer is not Kafka protocol'),
+    );
+    const options = { host, port, onread };
     const socket = tls
-      ? connectTls({ host, port, secureContext: tls, servername: isIP(host) ? undefined : host }, onConnect)
-      : connectTcp({ host, port }, onConnect);
+      ? connectTls({ ...options, secureContext: tls, servername: isIP(host) ? undefined : host }, onConnect)
+      : connectTcp(options, onConnect);
     socket.setNoDelay(true).setKeepAlive(true, 60_000);
     socket.on('error', (error) => this.#fail(error));
     socket.on('end', () => this.#fail('the broker closed the connection'));

@@ -7,10 +7,11 @@ import { asReader, type Fetched } from '../protocol.ts';
 import type { Address } from '../settings.ts';
 import type { PartitionLease } from './lease.ts';
 
-const FETCH_BYTES = 4 * 2 ** 20;
+/** Larger fetches live long enough to escape the young generation, and then cost some 60 MB of memory. */
+const FETCH_BYTES = 2 ** 20;
 /** About the most that a member holds undecoded, shared among its partitions. */
-const BUFFER_BYTES = 8 * 2 ** 20;
-const PARTITION_BYTES = { least: 64 * 1024, most: 2 ** 20 };
+const BUFFER_BYTES = 2 * 2 ** 20;
+const PARTITION_BYTES = { least: 64 * 1024, most: FETCH_BYTES };
 const LONG_POLL = 2000;
 const SHORT_POLL = { least: 2, most: 200 };
 const REST = 250;
@@ -117,11 +118,15 @@ export class Fetcher {
   }
 
   async #fetch(link: Link, asking: PartitionLease[], absent: PartitionLease[]): Promise<Fetched[]> {
-    const maxBytes = clamp(BUFFER_BYTES / this.#leases.size, PARTITION_BYTES);
+    const share = clamp(BUFFER_BYTES / this.#leases.size, PARTITION_BYTES);
     // Only the first partition with data is given a batch beyond the limits, so the longest unfed goes first.
     const partitions = asking
       .toSorted((a, b) => a.fedAt - b.fedAt)
-      .map(({ partition, position }) => ({ partition, fetchOffset: position, maxBytes }));
+      .map(({ partition, position, needs }) => ({
+        partition,
+        fetchOffset: position,
+        maxBytes: Math.max(share, needs),
+      }));
     // An absent lease that gets hungry must wait this poll out. The longer it has been full, the less that matters.
     const fullFor = performance.now() - Math.max(...absent.map(({ fedAt }) => fedAt));
     const maxWaitTime = absent.length === 0 ? LONG_POLL : clamp(fullFor / 4, SHORT_POLL);

@@ -24,6 +24,8 @@ export class PartitionLease implements Lease<number> {
   position: number;
   /** When it last got batches. */
   fedAt = 0;
+  /** The bytes to ask for at least, once a fetch has been too small for a whole batch. */
+  needs = 0;
   /** Last first. */
   #waiting: Batch[] = [];
   #paused = false;
@@ -68,7 +70,8 @@ export class PartitionLease implements Lease<number> {
     } catch (error) {
       return this.#owner.unreadable(this, error);
     }
-    this.fedAt = performance.now();
+    if (this.#waiting.length > 0) this.fedAt = performance.now();
+    else this.needs = Math.max(this.needs, 2 * bytes.length);
     this.#handOver();
   }
 
