@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { existsSync, fstatSync, writeSync } from 'node:fs';
+import { existsSync, fstatSync, ftruncateSync, writeSync } from 'node:fs';
 import { open, readFile, rename, rm, type FileHandle } from 'node:fs/promises';
 import type { Change } from '../state/changes.ts';
 import { deleted } from './faults.ts';
@@ -72,10 +72,12 @@ export class Journal implements AsyncDisposable {
     const folder = this.#folder;
     const salt = randomInt(2 ** 32);
     const frame = encodeCommit(first, { salt, position: journalHeaderBytes });
+    // On a full disk, the room in reserve is what lets a journal of expired records be replaced.
+    if (this.#fileSize > this.#end) this.#cutAtEnd();
     await using cleanup = new AsyncDisposableStack();
     cleanup.defer(() => rm(folder.nextJournal, { force: true }));
     const file = cleanup.use(await open(folder.nextJournal, 'w'));
-    await writeAll(file, [encodeJournalHeader(salt), frame.header, ...frame.payload, zeros], 0);
+    await writeAll(file, [encodeJournalHeader(salt), frame.header, ...frame.payload], 0);
     await folder.syncFile(file, folder.nextJournal);
     await using parent = await openFolder(folder.path);
     cleanup.move();
@@ -83,8 +85,7 @@ export class Journal implements AsyncDisposable {
     const replaced: FileHandle | undefined = this.#file;
     this.#file = file;
     this.#salt = salt;
-    this.#end = this.#snapshotEnd = journalHeaderBytes + frame.size;
-    this.#fileSize = this.#end + zeros.length;
+    this.#fileSize = this.#end = this.#snapshotEnd = journalHeaderBytes + frame.size;
     this.#recordBytes = recordBytesOf(first.changes);
     this.#isSealed = true;
     const swap = async () => {
@@ -107,6 +108,11 @@ export class Journal implements AsyncDisposable {
     await this.#file.close();
   }
 
+  #cutAtEnd(): void {
+    ftruncateSync(this.#file.fd, this.#end);
+    this.#fileSize = this.#end;
+  }
+
   async #recover(): Promise<readonly Commit[]> {
     const folder = this.#folder;
     const bytes = await readFile(folder.journal);
@@ -119,10 +125,7 @@ export class Journal implements AsyncDisposable {
     this.#recordBytes = commits.reduce((sum, { changes }) => sum + recordBytesOf(changes), 0);
     this.#isSealed = commits.length === 1 || commits.at(-1)!.changes.length === 0;
 
-    if (!bytes.subarray(end).equals(Buffer.alloc(bytes.length - end))) {
-      await this.#file.truncate(end);
-      this.#fileSize = end;
-    }
+    if (!bytes.subarray(end).equals(Buffer.alloc(bytes.length - end))) this.#cutAtEnd();
     // The last commit may be in the page cache only, and after a failed sync even marked clean. Writing it again is safe.
     if (commits.length > 1) writeAllSync(this.#file, [bytes.subarray(positions.at(-1), end)], positions.at(-1)!);
     await folder.syncFile(this.#file, folder.journal);

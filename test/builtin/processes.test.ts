@@ -29,6 +29,7 @@ test('kill -9 at 50 random moments loses no resolved send, breaks no order and s
     // Fifty are killed while they send, and ten more as they start and recover.
     const [cue, wait] = round % 6 === 0 ? ['connecting', delay / 3] : ['sending', delay];
     const child = spawn(process.execPath, [program('churn'), url, notes, String(round), cue], {
+      env: { ...process.env, NODE_COMPILE_CACHE: join(folder.path, 'cache') },
       stdio: ['ignore', 'pipe', 'inherit'],
     });
     const exited = once(child, 'exit');

@@ -1,6 +1,10 @@
 // Sends and consumes until it is killed, and notes each resolved send and each handled message in a file.
 import { openSync, writeSync } from 'node:fs';
+import { flushCompileCache } from 'node:module';
 import { connect, topic } from '../../../index.ts';
+
+// The cache makes the next round start sooner, and a killed process would never write it.
+flushCompileCache();
 
 const [url, notesPath, round, cue] = process.argv.slice(2);
 const notes = openSync(notesPath, 'a');
