@@ -80,10 +80,8 @@ export const bodies = [
   check("on the wire, each message is one record with the sender's key and properties", async (scene) => {
     const session = await scene.connect();
     const topic = scene.topic();
-    await session.mq.producer(topic).sendBatch([
-      { id: 'a', key: 7, body: 1, properties: { via: 'web' } },
-      { id: 'b', body: 2 },
-    ]);
+    await session.mq.producer(topic).send(1, { id: 'a', key: 7, properties: { via: 'web' } });
+    await session.mq.producer(topic).send(2, { id: 'b' });
     await (await session.join(topic)).take(2);
     assert.deepEqual(
       session.tap.delivered.map(({ id, key, body, properties }) => [id, key, hex(body), { ...properties }]),

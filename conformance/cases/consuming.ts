@@ -121,7 +121,7 @@ export const consuming = [
   check('other keys run at most a window past a stuck one', async (scene) => {
     const session = await scene.connect();
     const topic = scene.topic();
-    await session.mq.producer(topic).sendBatch(range(8).map((key) => ({ key, body: key })));
+    await session.sendApart(topic, ...range(8));
     const gate = scene.gate();
     const member = await session.join(topic, { window: 4 }, ({ body }) => body === 0 && gate.opened);
     await member.take(3);

@@ -111,7 +111,7 @@ export const groups = [
   check('after a crash, an unfinished message comes again though later ones had finished', async (scene) => {
     const [crashing, heir] = await Promise.all([scene.connect(), scene.connect()]);
     const topic = scene.topic();
-    await heir.mq.producer(topic).sendBatch(['early', 'stuck', 'late'].map((key) => ({ key, id: key, body: key })));
+    await heir.sendApart(topic, 'early', 'stuck', 'late');
     const gate = scene.gate();
     await (await crashing.join(topic, {}, ({ body }) => body === 'stuck' && gate.opened)).take(2);
     await scene.until('the finished prefix to be acknowledged', () => crashing.tap.acked.length > 0);

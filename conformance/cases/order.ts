@@ -135,9 +135,12 @@ export const order = [
       const member = await (await scene.connect({ refreshInterval: 200 })).join(topic, {}, listener);
       await ledger.send(producer, 2);
       await scene.until('the first listener', () => member.started.length > 0);
+      const refreshes = () => {
+        const goal = session.tap.opened.length + 4;
+        return scene.until('the producer to look again', () => session.tap.opened.length >= goal);
+      };
       await (await scene.admin()).growTopic(topic.name, 3, scene.signal);
-      const refreshed = session.tap.opened.length + 4;
-      await scene.until('the producer to look again', () => session.tap.opened.length >= refreshed);
+      await refreshes();
       await ledger.send(producer, 2);
       assert.deepEqual(new Set(session.tap.sent.map(({ partition }) => partition)), new Set([0]));
       gate.open();
@@ -147,6 +150,8 @@ export const order = [
         ? (await scene.connect()).mq.producer(topic)
         : producer;
       await scene.until('a message in a new partition', async () => {
+        // Keys move only in a pause, since a send under way is a backlog.
+        await refreshes();
         await ledger.send(mover);
         await ledger.settle();
         return member.finished.some(({ partition }) => partition > 0);

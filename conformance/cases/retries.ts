@@ -33,7 +33,7 @@ export const retries = [
   check('a back-off holds back only its key, and takes up no listener', async (scene) => {
     const session = await scene.connect();
     const topic = scene.topic();
-    await session.mq.producer(topic).sendBatch(['a1', 'a2', 'b1', 'b2', 'c1'].map((body) => ({ key: body[0]!, body })));
+    for (const body of ['a1', 'a2', 'b1', 'b2', 'c1']) await session.mq.producer(topic).send(body, { key: body[0] });
     const member = await session.join(topic, { concurrency: 1, retry: endless }, ({ body }) => body === 'a1' && fail());
     assert.deepEqual(new Set(bodiesOf(await member.take(3))), new Set(['b1', 'b2', 'c1']));
     assert.deepEqual([member.started.length, session.tap.acked], [4, []]);

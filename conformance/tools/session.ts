@@ -67,6 +67,11 @@ export class Session {
     await this.mq.producer(topic).sendBatch(bodies.map((body) => ({ body, id: String(body), ...keyed })));
   }
 
+  /** Sends each body on a key of its own, one after the other: sends of different keys that overlap have no order. */
+  async sendApart(topic: Topic, ...bodies: (string | number)[]): Promise<void> {
+    for (const body of bodies) await this.mq.producer(topic).send(body, { id: String(body), key: body });
+  }
+
   /** Every body that a group gets on the one key, up to a marker that is sent now. */
   async read(topic: Topic, options?: Partial<ConsumerOptions>): Promise<unknown[]> {
     const member = await this.join(topic, options);
