@@ -3,7 +3,7 @@ export default {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'esnext' } }] },
   testEnvironmentOptions: { customExportConditions: ['redomq-source', 'node'] },
   testMatch: ['**/*.test.ts'],
-  modulePathIgnorePatterns: ['<rootDir>/dist/'],
+  modulePathIgnorePatterns: ['<rootDir>/dist/', '<rootDir>/bench/dist/'],
   testTimeout: 60_000,
   // Most tests wait for a broker or a timer, so the workers may outnumber the cores.
   maxWorkers: 4,
