@@ -86,8 +86,12 @@ export class Cluster implements Disposable {
     return addressOf(answer.coordinator);
   }
 
-  async topics(signal: AbortSignal): Promise<string[]> {
-    return (await this.#metadata([], signal)).topicMetadata.map(({ topic }) => topic);
+  /** All topics, or those that exist among the given ones. */
+  async topics(signal: AbortSignal, among: string[] = []): Promise<string[]> {
+    const { topicMetadata } = await this.#metadata(among, signal);
+    return topicMetadata
+      .filter(({ topicErrorCode: code }) => code === 0 || is(code, 'LEADER_NOT_AVAILABLE'))
+      .map(({ topic }) => topic);
   }
 
   /** The route as it was last seen. */
@@ -100,6 +104,13 @@ export class Cluster implements Disposable {
     const route = await this.find(topic, signal);
     if (!route) throw topicNotFound(topic);
     return route;
+  }
+
+  findIfAllowed(topic: string, signal: AbortSignal): Promise<Route | undefined> {
+    return this.find(topic, signal).catch((error: RedomqError) => {
+      if (error.code !== 'FORBIDDEN') throw error;
+      return undefined;
+    });
   }
 
   async find(topic: string, signal: AbortSignal): Promise<Route | undefined> {

@@ -1,5 +1,5 @@
 import { type BrokerUrl, type Connection, RedomqError, type Sink } from '../../core/ports/index.ts';
-import { adminOf } from './admin.ts';
+import { adminOf } from './admin/index.ts';
 import { Cluster } from './cluster.ts';
 import { Member } from './consume/member.ts';
 import { loadKafkajs } from './kafkajs.ts';
@@ -8,7 +8,7 @@ import { ensureGroup } from './offsets.ts';
 import { Appender } from './send/appender.ts';
 import { partitionOf } from './send/partitioner.ts';
 import { settingsOf } from './settings.ts';
-import { openTopic } from './topics.ts';
+import { findTopics, openTopic } from './topics.ts';
 
 // One request for all partitions of a broker is much cheaper than one each, hence one lane.
 const capabilities = { history: true, shared: true, window: Infinity, readsAhead: true, appendLanes: 1 };
@@ -50,6 +50,7 @@ function connectionTo(cluster: Cluster): Connection {
     capabilities,
     admin: adminOf(cluster),
     failed: cluster.failed,
+    findTopics: (names, signal) => findTopics(cluster, names, signal),
 
     async openTopic(spec, opening) {
       const { route, limits } = await openTopic(cluster, spec, opening);

@@ -10,7 +10,7 @@
 import type { Socket } from 'node:net';
 import { loadClient, messageOf, type RedomqError } from '../../core/ports/index.ts';
 import { refusal } from './errors.ts';
-import type { Api, Fetched, Request, Response } from './protocol.ts';
+import { type Api, type Fetched, type Request, type Response, TOPIC_RESOURCE } from './protocol.ts';
 import { type Decompress, decompressor } from './records/compression.ts';
 import type { Address, Settings } from './settings.ts';
 
@@ -61,7 +61,10 @@ function load(): Promise<Client> {
     const { MemberMetadata, MemberAssignment } = await internal('consumer/assignerProtocol');
 
     function exchange(versions: Untyped, api: Api, asked: Untyped) {
-      const { request, response } = lookup(versions)(apiKeys[api], requests[api])(asked);
+      const { request, response } =
+        api === 'IncrementalAlterConfigs'
+          ? incrementalAlterConfigs(apiKeys[api], new Encoder(), Decoder, asked)
+          : lookup(versions)(apiKeys[api], requests[api])(asked);
       if (api === 'Produce') request.encode = () => encodeProduce(new Encoder(), asked);
       const decode = api === 'Fetch' ? (bytes: Buffer) => decodeFetch(new Decoder(bytes)) : response.decode;
       // Its `parse` throws the first error in an answer, and so hides which partitions succeeded.
@@ -143,6 +146,25 @@ function encodeProduce(encoder: Untyped, { topic, batches, timeout }: Request<'P
   encoder.writeInt32(1).writeString(topic).writeInt32(batches.length);
   for (const { partition, bytes } of batches) encoder.writeInt32(partition).writeBytes(bytes);
   return encoder;
+}
+
+/** Version 0. kafkajs has only AlterConfigs, which resets every setting that it is not given. */
+function incrementalAlterConfigs(
+  apiKey: number,
+  encoder: Untyped,
+  Decoder: Untyped,
+  { topic, configEntries }: Request<'IncrementalAlterConfigs'>,
+) {
+  const [set, validateOnly] = [0, false];
+  encoder.writeInt32(1).writeInt8(TOPIC_RESOURCE).writeString(topic).writeInt32(configEntries.length);
+  for (const { name, value } of configEntries) encoder.writeString(name).writeInt8(set).writeString(value);
+  encoder.writeBoolean(validateOnly);
+  const decode = (bytes: Buffer) => {
+    const decoder = new Decoder(bytes);
+    decoder.forward(8); // throttle time, count
+    return { errorCode: decoder.readInt16(), errorMessage: decoder.readString() };
+  };
+  return { request: { apiKey, apiVersion: 0, encode: () => encoder }, response: { decode } };
 }
 
 /** Fetch, version 11, with the batches left as bytes. */

@@ -14,26 +14,46 @@ export interface Committer {
   readonly groupGenerationId: number;
 }
 
+/** Commits without being a member, which Kafka refuses as `UNKNOWN_MEMBER_ID` while the group has any. */
+export function outsiderTo(groupId: string): Committer {
+  return { groupId, memberId: '', groupGenerationId: -1 };
+}
+
 const TIMESTAMPS = { earliest: -2, latest: -1 };
 
+/** For a time, it leaves out the partitions that hold nothing so late. */
 export async function listOffsets(
   cluster: Cluster,
-  { topic, leaders }: Route,
-  end: GroupSpec['from'],
+  route: Route,
+  at: GroupSpec['from'] | number,
   signal: AbortSignal,
-  wanted: Iterable<number> = leaders.keys(),
+  wanted: Iterable<number> = route.leaders.keys(),
 ): Promise<Offsets> {
-  const action = `list the offsets of topic "${topic}"`;
-  const byLeader = Map.groupBy(wanted, (partition) => leaders[partition]);
-  const answers = [...byLeader].map(async ([leader, led]) => {
-    if (!leader) throw refusal('LEADER_NOT_AVAILABLE', action);
-    const partitions = led.map((partition) => ({ partition, timestamp: TIMESTAMPS[end] }));
-    const answer = await cluster
-      .link(leader)
-      .call('ListOffsets', { ...asReader, topics: [{ topic, partitions }] }, signal);
-    return answer.responses[0].partitions;
+  const action = `list the offsets of topic "${route.topic}"`;
+  // Negative times are Kafka's names for the ends of the log.
+  const timestamp = typeof at === 'number' ? Math.max(0, Math.ceil(at)) : TIMESTAMPS[at];
+  const answers = await askLeaders(cluster, route, wanted, action, async (leader, led) => {
+    const topics = [{ topic: route.topic, partitions: led.map((partition) => ({ partition, timestamp })) }] satisfies [
+      unknown,
+    ];
+    return (await leader.call('ListOffsets', { ...asReader, topics }, signal)).responses[0].partitions;
   });
-  return offsetsIn((await Promise.all(answers)).flat(), action);
+  return offsetsIn(answers, action);
+}
+
+/** Puts one question to each leader, about those of the partitions that it leads. */
+export async function askLeaders<Answer>(
+  cluster: Cluster,
+  { leaders }: Route,
+  partitions: Iterable<number>,
+  action: string,
+  ask: (leader: Link, led: number[]) => Promise<Answer[]>,
+): Promise<Answer[]> {
+  const answers = [...Map.groupBy(partitions, (partition) => leaders[partition])].map(async ([leader, led]) => {
+    if (!leader) throw refusal('LEADER_NOT_AVAILABLE', action);
+    return ask(cluster.link(leader), led);
+  });
+  return (await Promise.all(answers)).flat();
 }
 
 /** Leaves out the partitions for which nothing was committed. */
@@ -82,9 +102,8 @@ export function ensureGroup(
     // Kafka has no conditional commit. If the group is still missing now, no rival has resolved yet, so these offsets
     // lie before all that was sent after one did: overwriting a rival's skips nothing.
     if (await exists()) return;
-    const outsider = { groupId, memberId: '', groupGenerationId: -1 };
-    const errorCode = await commitOffsets(coordinator, outsider, topic, start, signal);
-    // An outsider may not commit for a group that has members, and such a group exists.
+    const errorCode = await commitOffsets(coordinator, outsiderTo(groupId), topic, start, signal);
+    // A group that has members exists.
     if (!is(errorCode, 'UNKNOWN_MEMBER_ID')) check({ errorCode }, `create group "${groupId}"`);
   });
 }

@@ -29,6 +29,8 @@ export interface Protocol {
     { resources: { type: number; name: string; configNames: string[] }[] },
     { resources: [Answer & { configEntries: { configName: string; configValue: string }[] }] }
   >;
+  IncrementalAlterConfigs: Call<{ topic: string; configEntries: Config[] }, Answer>;
+  DeleteRecords: Call<{ topics: Topics<{ offset: number }>; timeout: number }, { topics: [{ partitions: Answer[] }] }>;
 
   InitProducerId: Call<{ transactionalId: null }, Answer & { producerId: string; producerEpoch: number }>;
   Produce: Call<
@@ -65,6 +67,10 @@ export interface Protocol {
   OffsetCommit: Call<Membership & { groupGenerationId: number; topics: Topics<{ offset: number }> }, PerPartition>;
   OffsetFetch: Call<{ groupId: string; topics: Topics<unknown> }, Answer & PerPartition<{ offset: string }>>;
   ListGroups: Call<undefined, Answer & { groups: { groupId: string }[] }>;
+  DescribeGroups: Call<
+    { groupIds: string[] },
+    { groups: [Answer & { members: { memberId: string; memberAssignment: Buffer }[] }] }
+  >;
   DeleteGroups: Call<string[], { results: [Answer] }>;
 }
 
@@ -90,6 +96,9 @@ export interface AbortedTransaction {
 
 /** Makes a request a client's, which sees only what transactional writers have committed. */
 export const asReader = { replicaId: -1, isolationLevel: 1 } as const;
+
+/** A topic, among the things that have settings. */
+export const TOPIC_RESOURCE = 2;
 
 /** How long a broker may work on a request before it gives up. */
 export const BROKER_TIMEOUT = 10_000;

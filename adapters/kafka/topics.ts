@@ -3,11 +3,10 @@ import type { Cluster, Route } from './cluster.ts';
 import { check, is, onceSettled, refusal, topicNotFound } from './errors.ts';
 import { nativeNamesOf } from './names.ts';
 import { listOffsets } from './offsets.ts';
-import { BROKER_TIMEOUT, type Config } from './protocol.ts';
+import { BROKER_TIMEOUT, type Config, TOPIC_RESOURCE } from './protocol.ts';
 import { BATCH_HEADER } from './records/layout.ts';
 
 const COPIES = { single: 1, 'double-write': 2, raft3: 3 };
-const TOPIC_RESOURCE = 2;
 const STOCK_BATCH_LIMIT = 1_048_588;
 /** The most that Kafka's framing adds to one record, with all the headers that it may have. */
 const RECORD_FRAMING = 400;
@@ -31,16 +30,32 @@ export function openTopic(
 }
 
 /** An alias wins: it holds the messages, even if the topic's own name has since become free. */
-export async function findTopic(cluster: Cluster, name: string, signal: AbortSignal): Promise<Route | undefined> {
+async function findTopic(cluster: Cluster, name: string, signal: AbortSignal): Promise<Route | undefined> {
   const [first, alias] = nativeNamesOf(name) as [string, string?];
-  if (alias) {
-    // A user whose rights name the topic exactly may not even ask about its alias.
-    const route = await cluster.find(alias, signal).catch((error: RedomqError) => {
-      if (error.code !== 'FORBIDDEN') throw error;
-    });
-    if (route) return route;
-  }
-  return cluster.find(first, signal);
+  // A user whose rights name the topic exactly may not even ask about its alias.
+  const aliased = alias === undefined ? undefined : await cluster.findIfAllowed(alias, signal);
+  return aliased ?? cluster.find(first, signal);
+}
+
+/** Kafka does not tell a user whether a topic exists that it has no rights on, so such a one counts as missing. */
+export async function findTopics(cluster: Cluster, names: readonly string[], signal: AbortSignal): Promise<string[]> {
+  if (names.length === 0) return [];
+  const existing = new Set(await cluster.topics(signal, [...new Set(names.flatMap(nativeNamesOf))]));
+  return names.filter((name) => nativeNamesOf(name).some((native) => existing.has(native)));
+}
+
+/** Does the work on an existing topic, from the start again while the cluster says "not yet". */
+export function withTopic<T>(
+  cluster: Cluster,
+  name: string,
+  signal: AbortSignal,
+  work: (route: Route) => Promise<T>,
+): Promise<T> {
+  return onceSettled(signal, async () => {
+    const route = await findTopic(cluster, name, signal);
+    if (!route) throw topicNotFound(name);
+    return work(route);
+  });
 }
 
 /** Waits until the metadata shows this many partitions and their leaders serve them. */
@@ -75,14 +90,17 @@ async function create(cluster: Cluster, spec: TopicSpec, signal: AbortSignal): P
 }
 
 function configsFor(spec: TopicSpec, copies: number): Config[] {
-  const configs = {
-    'cleanup.policy': 'delete',
-    'min.insync.replicas': majorityOf(copies),
-    'max.message.bytes': batchLimitFor(spec),
-    ...(spec.retention !== undefined && { 'retention.ms': spec.retention === Infinity ? -1 : spec.retention }),
-    ...(spec.retention === Infinity && { 'retention.bytes': -1 }),
-  };
-  return Object.entries(configs).map(([name, value]) => ({ name, value: String(value) }));
+  return [
+    { name: 'cleanup.policy', value: 'delete' },
+    { name: 'min.insync.replicas', value: String(majorityOf(copies)) },
+    { name: 'max.message.bytes', value: String(batchLimitFor(spec)) },
+    ...(spec.retention === undefined ? [] : retentionConfigs(spec.retention)),
+  ];
+}
+
+export function retentionConfigs(retention: number): Config[] {
+  if (retention !== Infinity) return [{ name: 'retention.ms', value: String(Math.ceil(retention)) }];
+  return ['retention.ms', 'retention.bytes'].map((name) => ({ name, value: '-1' }));
 }
 
 /** Empty for a user who may use the topic but not see its settings. */

@@ -4,7 +4,7 @@ import { connect, topic as define } from '../../index.ts';
 import { withServer } from '../conformance/servers.ts';
 import * as tools from './support.ts';
 
-const { contents, dial, group, join, never, newTopic, range, record, spec, uniqueName, withNativeAdmin } = tools;
+const { contents, dial, group, join, never, newTopic, range, record, spec, uniqueName, until, withNativeAdmin } = tools;
 
 await withServer('kafka', ({ url }) => {
   const configsOf = (name: string) =>
@@ -105,5 +105,75 @@ await withServer('kafka', ({ url }) => {
     await expect(topic.lag('idle')).rejects.toMatchObject({ code: 'GROUP_NOT_FOUND' });
     await expect(admin.deleteGroup(topic.name, 'idle', never)).rejects.toMatchObject({ code: 'GROUP_NOT_FOUND' });
     await expect(admin.describeTopic(uniqueName(), never)).rejects.toMatchObject({ code: 'TOPIC_NOT_FOUND' });
+  });
+
+  test('topics are found by their own names, and asking creates none', async () => {
+    const base = uniqueName();
+    await using plain = await newTopic(url, { name: `${base}.a` });
+    await using aliased = await newTopic(url, { name: `${base}_a` });
+    const names = [plain.name, `${base}.b`, aliased.name, `redomq.${'x'.repeat(300)}`];
+    for (const _ of range(2))
+      expect(await plain.connection.findTopics(names, never)).toEqual([plain.name, aliased.name]);
+    expect(await plain.connection.findTopics([], never)).toEqual([]);
+  });
+
+  test("changing the retention keeps the topic's other settings", async () => {
+    await using topic = await newTopic(url, { maxBodyBytes: 3_000_000 });
+    const before = await configsOf(topic.name);
+    for (const [retention, value] of [
+      [60_000, '60000'],
+      [Infinity, '-1'],
+    ]) {
+      await topic.connection.admin.setRetention(topic.name, retention, never);
+      await until(async () => (await configsOf(topic.name))['retention.ms'] === value);
+    }
+    expect(await configsOf(topic.name)).toEqual({ ...before, 'retention.ms': '-1' });
+  });
+
+  test("trimming stops at the slowest group, even if it is another client's", async () => {
+    await using topic = await newTopic(url);
+    const { admin } = topic.connection;
+    await topic.handle.append(
+      range(5).map((index) => record(`${index}`)),
+      never,
+    );
+    const oldestAfterTrim = async () => {
+      await admin.trim(topic.name, never);
+      return withNativeAdmin(url, async (native) => (await native.fetchTopicOffsets(topic.name))[0].low);
+    };
+    expect(await oldestAfterTrim()).toBe('0');
+    await topic.handle.ensureGroup(group('done', 'latest'), never);
+    const foreign = { groupId: uniqueName(), topic: topic.name, partitions: [{ partition: 0, offset: '2' }] };
+    await withNativeAdmin(url, async (native) => {
+      await native.setOffsets(foreign);
+      expect(await oldestAfterTrim()).toBe('2');
+      await native.deleteGroups([foreign.groupId]);
+    });
+    expect(await oldestAfterTrim()).toBe('5');
+  });
+
+  test('members are listed with their partitions', async () => {
+    await using topic = await newTopic(url, { partitions: 3 });
+    const members = () => topic.connection.admin.members(topic.name, 'g', never);
+    await expect(members()).rejects.toMatchObject({ code: 'GROUP_NOT_FOUND' });
+    {
+      await using _ = await join(topic.handle);
+      expect(await members()).toEqual([{ id: expect.stringMatching(/^redomq-/), partitions: [0, 1, 2] }]);
+    }
+    expect(await members()).toEqual([]);
+  });
+
+  test('a group without members is moved to the end, a time or the start', async () => {
+    await using topic = await newTopic(url, { partitions: 2 });
+    const now = Date.now();
+    const sentAt = (ago: number, partition: number) => ({ ...record('x', partition), timestamp: now - ago });
+    await topic.handle.append([sentAt(3000, 0), sentAt(2000, 0), sentAt(1000, 0), sentAt(3000, 1)], never);
+    await topic.handle.ensureGroup(group('g'), never);
+    const seek = (to) => topic.connection.admin.seek(topic.name, 'g', to, never).then(() => topic.lag('g'));
+    expect(await seek('end')).toEqual([0, 0]);
+    expect(await seek(now - 2000)).toEqual([2, 0]);
+    expect(await seek('start')).toEqual([3, 1]);
+    await using _ = await join(topic.handle);
+    await expect(seek('end')).rejects.toThrow('Close its consumers');
   });
 });
