@@ -64,7 +64,7 @@ export function leases(database: Database): Pick<Outbox, 'heartbeat' | 'acquire'
 
 /** A token that can be read is that of a joined transaction which has committed. */
 async function clearTokens({ dialect, tables, runner }: Database): Promise<void> {
-  const rows = await runner.read(sql`SELECT token FROM ${tables('joins')} LIMIT 50000`);
+  const rows = await runner.read(sql`SELECT token FROM ${tables('joins')} LIMIT 20000`);
   for (const tokens of pieces(rows.map(({ token }) => textOf(token)))) {
     await runner.write(sql`${dialect.deleteFrom(tables('joins'))} WHERE token IN (${tokens})`);
   }

@@ -34,10 +34,11 @@ export class SqlTransactor<Db, Handle> implements Transactor<Db, Handle> {
       });
     } catch (thrown) {
       if (working) throw thrown;
-      if (faultOf(dialect, thrown) === 'violation') throw thrown;
+      const fault = faultOf(dialect, thrown);
+      if (fault === 'violation') throw thrown;
       const error = translate(dialect, thrown, rolledBack);
       const isOutage = error instanceof RedomqError && error.code === 'STORE_UNAVAILABLE';
-      throw isOutage ? interrupted(error, committing ? 'maybe' : 'no') : error;
+      throw isOutage ? interrupted(error, committing && fault !== 'locked' ? 'maybe' : 'no') : error;
     } finally {
       unit?.forgetTokens();
     }

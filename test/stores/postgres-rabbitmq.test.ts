@@ -1,0 +1,4 @@
+import { rabbitmq } from '../../adapters/rabbitmq/index.ts';
+import { testStoreOn } from './suite.ts';
+
+await testStoreOn('rabbitmq', rabbitmq);

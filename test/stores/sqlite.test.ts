@@ -1,0 +1,3 @@
+import { testStore } from './suite.ts';
+
+testStore({ kind: 'sqlite' });
