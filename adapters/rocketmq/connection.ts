@@ -15,8 +15,8 @@ import { messageGroupOf, queueOf } from './placement.ts';
 import type { Member, Route, Transport } from './transport.ts';
 
 const BATCH_BYTES = 2 ** 20;
-/** A stock server takes 4 MiB, framing and properties included, and a gRPC client receives no more than that. */
-const RECORD_BYTES = 4 * 2 ** 20 - 64 * 2 ** 10;
+/** Room for a record's framing, and for what it carries in the driver's own properties. */
+const FRAMING_BYTES = 64 * 2 ** 10;
 
 /** All that the two transports have in common. */
 export class RocketMqConnection implements Connection {
@@ -29,7 +29,8 @@ export class RocketMqConnection implements Connection {
   #disposing: Promise<void> | undefined;
 
   constructor(transport: Transport) {
-    this.capabilities = transport.capabilities;
+    const maxRetention = transport.limits.retention;
+    this.capabilities = { history: true, shared: true, readsAhead: true, maxRetention, ...transport.capabilities };
     this.admin = transport.admin;
     this.failed = transport.failed;
     this.#transport = transport;
@@ -41,7 +42,7 @@ export class RocketMqConnection implements Connection {
       checkReplication(spec);
       const route = await this.#transport.open(spec, signal);
       checkType(spec, route);
-      if (spec.halfMessages) await this.#transactions.register(route);
+      if (spec.halfMessages) await this.#transactions.offerToAnswer(route);
       return this.#handleOf(route, spec.halfMessages);
     });
   }
@@ -61,9 +62,14 @@ export class RocketMqConnection implements Connection {
     const transport = this.#transport;
     const sender = halfMessages ? this.#transactions : transport;
     const partitions = route.queues.length;
+    const { messageBytes } = transport.limits;
     return {
       partitions,
-      limits: { batchRecords: transport.batchRecords, batchBytes: BATCH_BYTES, recordBytes: RECORD_BYTES },
+      limits: {
+        batchRecords: transport.batchRecords,
+        batchBytes: Math.min(BATCH_BYTES, messageBytes / 4),
+        recordBytes: Math.max(messageBytes - FRAMING_BYTES, messageBytes / 2),
+      },
       halfMessages: halfMessages ? this.#transactions.portOf(route) : undefined,
       partitionOf: (key) => queueOf(messageGroupOf(key), partitions),
       append: (records, signal) => call(signal, () => sender.append(route, records, signal)),

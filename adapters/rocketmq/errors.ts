@@ -47,9 +47,19 @@ const meanings: Readonly<Record<number, Meaning>> = {
   50402: unconfirmed,
 };
 
+/** What the servers report under a code that says too little, known by its wording. */
+const meaningsByRemark: readonly (readonly [RegExp, Meaning])[] = [
+  [/message body size exceeded/, tooLarge],
+  // To the proxy, a topic that is gone is one without a type.
+  [/expected type is UNSPECIFIED/, noTopic],
+  [/group not found: /, noGroup],
+];
+
 /** `doing` completes "RocketMQ could not". */
 export function serverError(status: number, remark: string, doing: string): RedomqError {
-  const [code, stored, nextStep] = meanings[status] ?? (status >= 40000 && status < 50000 ? refused : fault);
+  const fallback = status >= 40000 && status < 50000 ? refused : fault;
+  const [code, stored, nextStep] =
+    meaningsByRemark.find(([words]) => words.test(remark))?.[1] ?? meanings[status] ?? fallback;
   const said = remark.split('\n', 1)[0];
   return new RedomqError(code, `RocketMQ could not ${doing}: ${said} (code ${status}). ${nextStep}`, { stored });
 }

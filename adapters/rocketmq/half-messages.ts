@@ -7,7 +7,7 @@ import {
 } from '../../core/ports/index.ts';
 import { appendEach } from './append-each.ts';
 import { call } from './call.ts';
-import { asRedomqError } from './errors.ts';
+import { asRedomqError, hasCode } from './errors.ts';
 import { commitsItself, toHalfMessage, toRecord } from './message.ts';
 import type { Route, Transport } from './transport.ts';
 
@@ -26,7 +26,16 @@ export class TransactionTopics {
   }
 
   /** Every connection that opens the topic takes check-backs, so that a plain send whose commit was lost gets out. */
-  register(route: Route): Promise<void> {
+  async offerToAnswer(route: Route): Promise<void> {
+    try {
+      await this.#register(route);
+    } catch (error) {
+      // A key that may only consume is not asked.
+      if (!hasCode(error, 'FORBIDDEN')) throw error;
+    }
+  }
+
+  #register(route: Route): Promise<void> {
     const { topic } = route;
     return this.#registered.getOrInsertComputed(topic, async () => {
       try {
@@ -50,7 +59,7 @@ export class TransactionTopics {
       answerChecks: (onCheck, signal) =>
         call(signal, () => {
           this.#handlers.set(route.topic, onCheck);
-          return this.register(route);
+          return this.#register(route);
         }),
     };
   }

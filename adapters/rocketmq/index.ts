@@ -9,7 +9,7 @@ import { parameters, settingsOf } from './settings.ts';
 export const rocketmq: Driver = {
   parameters,
   async connect(url, signal) {
-    const settings = settingsOf(url);
+    const settings = await settingsOf(url);
     const transport =
       settings.nameServers.length > 0 ? new DirectTransport(settings) : new ProxyTransport(settings, await loadStubs());
     try {

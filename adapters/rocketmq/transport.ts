@@ -14,7 +14,9 @@ import type { NativeMessage, OutgoingMessage } from './message.ts';
 
 /** One way to reach RocketMQ. A signal only keeps a call from starting more work; the connection ends the wait. */
 export interface Transport extends AsyncDisposable {
-  readonly capabilities: Capabilities;
+  readonly capabilities: Pick<Capabilities, 'window' | 'appendLanes'>;
+  /** Known once it has connected. */
+  readonly limits: BrokerLimits;
   readonly batchRecords: AppendLimits['batchRecords'];
   readonly admin: Admin | undefined;
   readonly failed: Promise<RedomqError>;
@@ -29,6 +31,13 @@ export interface Transport extends AsyncDisposable {
   prepare(route: Route, partition: number, message: OutgoingMessage): Promise<HalfMessage>;
   /** Called once for a topic, unless it fails. */
   receiveChecks(route: Route, onCheck: OnCheck): Promise<void>;
+}
+
+export interface BrokerLimits {
+  /** The age at which a broker deletes messages, read or not. */
+  readonly retention: number;
+  /** Of a message or a batch, with its framing. */
+  readonly messageBytes: number;
 }
 
 export type OnCheck = (message: NativeMessage, half: HalfMessage) => void;
@@ -77,7 +86,6 @@ export const POLL_MS = 5000;
 export const REPLY_MS = 15_000;
 export const HEARTBEAT_MS = 10_000;
 export const HOUR = 3_600_000;
-/** A stock broker's `fileReservedTime`. */
-export const STOCK_RETENTION_MS = 72 * HOUR;
+export const stockLimits: BrokerLimits = { retention: 72 * HOUR, messageBytes: 4 * 2 ** 20 };
 /** A group's `retryMaxTimes`. Past it the broker dead-letters a message, and with it those fetched alongside. */
 export const RETRIES_OUT_OF_REACH = 1_000_000_000;

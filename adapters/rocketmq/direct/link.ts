@@ -43,7 +43,9 @@ export class Link {
     this.#events = events;
     const target = splitAddress(address);
     const servername = isIP(target.host) ? undefined : target.host;
-    const socket = (this.#socket = settings.tls ? connectTls({ ...target, servername }) : connectPlain(target));
+    const socket = (this.#socket = settings.tls
+      ? connectTls({ ...target, servername, secureContext: settings.tls })
+      : connectPlain(target));
     this.#connectTimer = setTimeout(() => this.#fail(`no connection within ${CONNECT_MS} ms`), CONNECT_MS);
     // Nothing leaves before the server's certificate has passed.
     socket.setNoDelay().cork();

@@ -7,10 +7,8 @@ import type { Brokers } from './brokers.ts';
 import { QueueCalls } from './queue-calls.ts';
 import { Reader } from './reader.ts';
 import { Roster } from './roster.ts';
-import type { Topics } from './topics.ts';
 
 interface Seat {
-  readonly queue: Queue;
   readonly reader: Reader;
   readonly standIn: boolean;
   leaving: boolean;
@@ -27,22 +25,22 @@ export class DirectMember implements Member {
   readonly #shared: Brokers;
   /** The broker knows a member by its socket, and drops its parked polls when that closes. */
   readonly #own: Brokers;
-  readonly #topics: Topics;
+
   readonly #group: string;
   readonly #sink: Sink;
   readonly #roster: Roster;
   readonly #seats = new Map<number, Seat>();
   readonly #timer: NodeJS.Timeout;
-  #route: Route;
+  readonly #route: Route;
   #reviews: Promise<void> = Promise.resolve();
-  #waitingReviews = 0;
+  #isReviewWaiting = false;
   #over = false;
   #leaving: Promise<void> | undefined;
 
-  constructor(brokers: Brokers, topics: Topics, route: Route, group: string, sink: Sink) {
+  constructor(brokers: Brokers, route: Route, group: string, sink: Sink) {
     this.#shared = brokers;
     this.#own = brokers.another({ notice: () => this.#review(), lost: (error) => this.#fail(error) });
-    this.#topics = topics;
+
     this.#route = route;
     this.#group = group;
     this.#sink = sink;
@@ -70,13 +68,13 @@ export class DirectMember implements Member {
     return (this.#leaving ??= linger(this.#seats.values().map(({ reader }) => reader.leave(this.#shared))));
   }
 
-  /** A thorough review also looks for new partitions and for stalled owners. */
+  /** A thorough review also looks for stalled owners. */
   #review({ thorough = false } = {}): void {
-    if (this.#over || this.#waitingReviews > 0) return;
-    this.#waitingReviews++;
+    if (this.#over || this.#isReviewWaiting) return;
+    this.#isReviewWaiting = true;
     this.#reviews = this.#reviews.then(async () => {
-      this.#waitingReviews--;
-      if (thorough) this.#route = await this.#topics.require(this.#route.name).catch(this.#keepRoute);
+      this.#isReviewWaiting = false;
+
       await Promise.all(brokersOf(this.#route).map((broker) => this.#takeShare(broker, thorough).catch(this.#trouble)));
     });
   }
@@ -89,8 +87,7 @@ export class DirectMember implements Member {
       const stalled = !mine && thorough && (await this.#roster.isStalled(queue));
       const seat = this.#seats.get(partition);
       if (!seat && (mine || stalled)) this.#seat(partition, queue, !mine);
-      const moved = seat?.queue.broker !== broker || seat.queue.id !== queue.id;
-      if (seat && (moved || !(mine || seat.standIn))) void this.#unseat(partition, seat);
+      else if (seat && !mine && !seat.standIn) void this.#unseat(partition, seat);
     };
     await Promise.all(this.#route.queues.map(review));
   }
@@ -109,7 +106,7 @@ export class DirectMember implements Member {
       if (!error || error.code === 'LEASE_LOST') this.#review();
     };
     const reader = new Reader({ partition, calls, sink: this.#sink, label, standIn, ended: (e) => void ended(e) });
-    this.#seats.set(partition, { queue, reader, standIn, leaving: false });
+    this.#seats.set(partition, { reader, standIn, leaving: false });
     reader.start();
   }
 
@@ -120,11 +117,6 @@ export class DirectMember implements Member {
     if (this.#seats.get(partition) === seat) this.#seats.delete(partition);
     this.#review();
   }
-
-  readonly #keepRoute = (thrown: unknown): Route => {
-    this.#trouble(thrown);
-    return this.#route;
-  };
 
   /** What may pass, such as one broker of several being down, is tried again at the next review. */
   readonly #trouble = (thrown: unknown): void => {

@@ -1,6 +1,7 @@
 import { RedomqError, type TopicSpec } from '../../../core/ports/index.ts';
 import { nativeTopic } from '../names.ts';
 import { HOUR, queuesOf, type Route } from '../transport.ts';
+import { limitsOf } from './broker-limits.ts';
 import type { Brokers } from './brokers.ts';
 import { parseBody, parseLooseBody } from './frame.ts';
 import { formatLayout, type Layout, parseLayout, spread } from './layout.ts';
@@ -8,7 +9,6 @@ import { forgetName, rememberName } from './long-names.ts';
 import { withMutex } from './mutex.ts';
 import type { NameServers } from './name-servers.ts';
 import { Status } from './protocol.ts';
-import { retentionOf } from './retention.ts';
 
 export interface FoundTopic extends Route {
   readonly layout: Layout;
@@ -185,7 +185,7 @@ export class Topics {
   /** A broker has one retention for all its topics. `Infinity` gets all that there is. */
   async #checkRetention({ name, retention }: TopicSpec, broker: string): Promise<void> {
     if (retention === undefined || retention === Infinity) return;
-    const kept = await retentionOf(this.#brokers, broker);
+    const { retention: kept } = await limitsOf(this.#brokers, broker);
     if (retention <= kept) return;
     const message = `Topic "${name}" asks for a longer retention than the ${kept / HOUR} hours that RocketMQ keeps. Raise fileReservedTime on the brokers.`;
     throw new RedomqError('UNSUPPORTED', message);

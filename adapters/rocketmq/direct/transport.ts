@@ -1,18 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import type {
-  Admin,
-  Capabilities,
-  GroupSpec,
-  OutgoingRecord,
-  RedomqError,
-  Sink,
-  TopicSpec,
-} from '../../../core/ports/index.ts';
+import type { Admin, GroupSpec, OutgoingRecord, RedomqError, Sink, TopicSpec } from '../../../core/ports/index.ts';
 import { asAuthFailure } from '../errors.ts';
 import type { OutgoingMessage } from '../message.ts';
 import type { Settings } from '../settings.ts';
-import { brokersOf, HEARTBEAT_MS, type OnCheck, type Route, type Transport } from '../transport.ts';
+import { brokersOf, HEARTBEAT_MS, type OnCheck, type Route, stockLimits, type Transport } from '../transport.ts';
 import { directAdmin } from './admin.ts';
+import { limitsOf } from './broker-limits.ts';
 import { Brokers } from './brokers.ts';
 import { decodeStored } from './codec.ts';
 import { type Frame, jsonBody } from './frame.ts';
@@ -20,19 +13,14 @@ import { Groups } from './groups.ts';
 import { DirectMember } from './member.ts';
 import { NameServers } from './name-servers.ts';
 import { Notice } from './protocol.ts';
-import { retentionOf } from './retention.ts';
+
 import { halfAt, sendBatches, sendHalf } from './send.ts';
 import { Topics } from './topics.ts';
 
 /** The remoting protocol, straight to the name servers and brokers. */
 export class DirectTransport implements Transport {
-  capabilities: Capabilities = {
-    history: true,
-    shared: true,
-    window: Infinity,
-    readsAhead: true,
-    appendLanes: 8,
-  };
+  readonly capabilities = { window: Infinity, appendLanes: 8 };
+  limits = stockLimits;
   readonly batchRecords = 1024;
   readonly admin: Admin;
   readonly failed: Promise<RedomqError>;
@@ -64,7 +52,7 @@ export class DirectTransport implements Transport {
     const broker = await this.#heartbeat(await this.#topics.masters()).catch((error: unknown) => {
       throw asAuthFailure(error);
     });
-    this.capabilities = { ...this.capabilities, maxRetention: await retentionOf(this.#brokers, broker) };
+    this.limits = await limitsOf(this.#brokers, broker);
   }
 
   open(spec: TopicSpec, signal: AbortSignal) {
@@ -84,7 +72,7 @@ export class DirectTransport implements Transport {
   }
 
   member(route: Route, group: string, sink: Sink) {
-    return new DirectMember(this.#brokers, this.#topics, route, group, sink);
+    return new DirectMember(this.#brokers, route, group, sink);
   }
 
   prepare(route: Route, partition: number, message: OutgoingMessage) {
@@ -93,7 +81,12 @@ export class DirectTransport implements Transport {
 
   async receiveChecks(route: Route, onCheck: OnCheck): Promise<void> {
     this.#checks.set(route.topic, { route, onCheck });
-    await this.#heartbeat(brokersOf(route));
+    try {
+      await this.#heartbeat(brokersOf(route));
+    } catch (error) {
+      this.#checks.delete(route.topic);
+      throw error;
+    }
   }
 
   [Symbol.asyncDispose](): Promise<void> {

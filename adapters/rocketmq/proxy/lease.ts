@@ -118,13 +118,14 @@ export class ProxyLease implements Lease<number> {
     return this.#sink.drain();
   }
 
-  /** Unlocks the queue now. Tells whether it had it. */
-  async giveBack(): Promise<boolean> {
+  get isLocked(): boolean {
+    return this.#lock?.closing === false;
+  }
+
+  /** Unlocks the queue now. */
+  async giveBack(): Promise<void> {
     this.#spent = true;
-    if (this.#lock?.closing !== false) return false;
     await this.#hideAll(0);
-    this.#lock = undefined;
-    return true;
   }
 
   /** False if the lock does not reach this far. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedomqError, Sink } from '../../../core/ports/index.ts';
 import { asRedomqError } from '../errors.ts';
-import { linger } from '../linger.ts';
+
 import { brokersOf, type Member, type Queue, type Route } from '../transport.ts';
 import { Attempt } from './attempt.ts';
 import { type Holder, ProxyLease } from './lease.ts';
@@ -10,7 +10,7 @@ import type { Channel, Received, Role } from './vendor.ts';
 
 const TICK_MS = 100;
 const IDLE_LEASE_MS = 2000;
-/** How often a member looks for new brokers, and tries again one that failed. */
+/** How often a member tries again a broker that failed. */
 const REVIEW_MS = 5000;
 const LEAVE_MS = 700;
 /** The broker wakes a parked receive within a tenth of a second of a queue being given back. */
@@ -21,25 +21,30 @@ export class ProxyMember implements Member {
   readonly #session: Session;
   readonly #role: Required<Role>;
   readonly #sink: Sink;
-  readonly #reroute: () => Promise<Route>;
+
   readonly #holder: Holder;
   /** By broker and queue id. */
   readonly #leases = new Map<string, ProxyLease>();
   /** By broker, the receives under way that wait for any free queue. */
   readonly #waiting = new Map<string, number>();
-  readonly #givingBack = new Set<Promise<unknown>>();
-  #route: Route;
+  #receiving = 0;
+  #givingBack = 0;
+  #runningOut = false;
+  #gaveBackAt = -Infinity;
+  readonly #brokers: readonly string[];
+  readonly #queues: Queue[];
   #ticker: NodeJS.Timeout | undefined;
   #reviewer: NodeJS.Timeout | undefined;
   #over = false;
   #leaving: Promise<void> | undefined;
 
-  constructor(channel: Channel, route: Route, group: string, sink: Sink, reroute: () => Promise<Route>) {
+  constructor(channel: Channel, route: Route, group: string, sink: Sink) {
     const role = (this.#role = { topic: route.topic, group });
     this.#session = new Session(channel, role, { ended: (error) => this.#fail(error) });
-    this.#route = route;
+    this.#brokers = brokersOf(route);
+    this.#queues = [...route.queues];
     this.#sink = sink;
-    this.#reroute = reroute;
+
     const { client } = this.#session;
     this.#holder = {
       ack: (handles) => client.ack(role, handles),
@@ -55,7 +60,7 @@ export class ProxyMember implements Member {
     await this.#session.open();
     if (this.#over) return;
     this.#pollAll();
-    this.#reviewer = setInterval(() => void this.#refreshRoute().then(() => this.#pollAll()), REVIEW_MS);
+    this.#reviewer = setInterval(() => this.#pollAll(), REVIEW_MS);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -63,31 +68,42 @@ export class ProxyMember implements Member {
   }
 
   /**
-   * A cancelled receive stays parked at the broker, and what it takes is hidden for a second. So before cancelling, this
-   * lets its parked receives take what it gave back, and gives that back too.
+   * A receive stays parked at the broker even if it is cancelled. It then hides what it takes for a second, or for the
+   * lock's whole time if the cancel comes just too late, as is likely when this member has itself unlocked a queue. So
+   * after that its receives are left to run out, giving back what they take, which the proxy allows only in a session.
    */
   async #leave(): Promise<void> {
     this.#over = true;
     clearInterval(this.#ticker);
     clearInterval(this.#reviewer);
-    for (const lease of this.#leases.values()) this.#givingBack.add(lease.giveBack().catch(() => false));
-    for (const until = performance.now() + LEAVE_MS; this.#givingBack.size > 0;) {
-      const work = [...this.#givingBack];
-      this.#givingBack.clear();
-      let gaveBack = false;
-      const noted = work.map(async (one) => (gaveBack = (await one) !== false || gaveBack));
-      await linger(noted, Math.max(1, until - performance.now()));
-      const parked = this.#waiting.values().some((count) => count > 0);
-      if (performance.now() + WAKE_MS > until) break;
-      for (let waited = 0; gaveBack && parked && waited < WAKE_MS && this.#givingBack.size === 0; waited += 10) {
-        await sleep(10);
-      }
-    }
-    await this.#session[Symbol.asyncDispose]();
+    const locked = [...this.#leases.values().filter((lease) => lease.isLocked)];
+    if (locked.length === 0) return this.#session[Symbol.asyncDispose]();
+    this.#runningOut = true;
+    for (const lease of locked) this.#giveBack(lease.giveBack());
+    // The connection may close next, so this waits a little for the receives that are about to wake.
+    const isBusy = () =>
+      this.#givingBack > 0 || (this.#receiving > 0 && performance.now() - this.#gaveBackAt < WAKE_MS);
+    for (const until = performance.now() + LEAVE_MS; isBusy() && performance.now() < until;) await sleep(5);
+    await this.#endIfRunOut();
+  }
+
+  async #endIfRunOut(): Promise<void> {
+    if (this.#runningOut && this.#receiving + this.#givingBack === 0) await this.#session[Symbol.asyncDispose]();
+  }
+
+  /** If this fails, the lock runs out by itself. */
+  #giveBack(work: Promise<unknown>): void {
+    this.#givingBack++;
+    const done = () => {
+      this.#givingBack--;
+      this.#gaveBackAt = performance.now();
+      void this.#endIfRunOut();
+    };
+    work.then(done, done);
   }
 
   #pollAll(): void {
-    for (const broker of brokersOf(this.#route)) if (!this.#waiting.get(broker)) void this.#poll(broker);
+    for (const broker of this.#brokers) if (!this.#waiting.get(broker)) void this.#poll(broker);
   }
 
   async #poll(broker: string): Promise<void> {
@@ -102,49 +118,43 @@ export class ProxyMember implements Member {
 
   async #receive(attempt: Attempt): Promise<boolean> {
     if (this.#over) return false;
+    this.#receiving++;
     try {
       const askedAt = performance.now();
       const messages = await this.#session.client.receive(this.#role, attempt.broker, attempt.id);
       for (const [id, batch] of Map.groupBy(messages, (message) => message.queueId)) {
-        const queue = { broker: attempt.broker, id };
-        if (this.#partitionOf(queue) < 0) await this.#refreshRoute();
-        this.#take(queue, batch, attempt, askedAt);
+        this.#take({ broker: attempt.broker, id }, batch, attempt, askedAt);
       }
       return true;
     } catch (thrown) {
       const error = asRedomqError(thrown);
       // One broker of several may be down, and the rest still of use.
-      if (!this.#over && error.code === 'BROKER_UNAVAILABLE' && brokersOf(this.#route).length > 1)
-        this.#sink.report(error);
+      if (!this.#over && error.code === 'BROKER_UNAVAILABLE' && this.#brokers.length > 1) this.#sink.report(error);
       else this.#fail(error);
       return false;
+    } finally {
+      this.#receiving--;
+      void this.#endIfRunOut();
     }
   }
 
   #take(queue: Queue, messages: Received[], attempt: Attempt, askedAt: number): void {
     if (this.#over) {
-      this.#givingBack.add(Promise.allSettled(messages.map((message) => this.#holder.hideFor(message, 0))));
+      this.#giveBack(Promise.allSettled(messages.map((message) => this.#holder.hideFor(message, 0))));
       return;
     }
     const key = `${queue.broker}:${queue.id}`;
     if (this.#leases.get(key)?.take(messages, attempt, askedAt)) return;
-    const lease = new ProxyLease(this.#freePartition(queue), this.#holder, this.#sink);
+    const lease = new ProxyLease(this.#partitionOf(queue), this.#holder, this.#sink);
     this.#leases.set(key, lease);
     this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
     lease.take(messages, attempt, askedAt);
   }
 
-  #partitionOf({ broker, id }: Queue): number {
-    return this.#route.queues.findIndex((queue) => queue.broker === broker && queue.id === id);
-  }
-
-  /** The proxy's route lags up to 20 s behind a topic that grew. Meanwhile, two leases must not share a number. */
-  #freePartition(queue: Queue): number {
-    const taken = new Set(this.#leases.values().map((lease) => lease.partition));
-    let partition = this.#partitionOf(queue);
-    if (partition < 0) partition = Math.max(queue.id, this.#route.queues.length);
-    while (taken.has(partition)) partition = Math.max(partition + 1, this.#route.queues.length);
-    return partition;
+  /** The broker gives out a queue as soon as it is added. Until the core subscribes anew, it gets the next free number. */
+  #partitionOf(queue: Queue): number {
+    const known = this.#queues.findIndex(({ broker, id }) => broker === queue.broker && id === queue.id);
+    return known < 0 ? this.#queues.push(queue) - 1 : known;
   }
 
   #tick(): void {
@@ -162,16 +172,7 @@ export class ProxyMember implements Member {
   #lost(lease: ProxyLease, error: RedomqError): void {
     for (const [key, held] of this.#leases) if (held === lease) this.#leases.delete(key);
     if (!this.#over) this.#sink.report(error);
-    // If this fails, the lock runs out by itself.
-    lease.giveBack().catch(() => {});
-  }
-
-  async #refreshRoute(): Promise<void> {
-    try {
-      this.#route = await this.#reroute();
-    } catch (thrown) {
-      this.#fail(asRedomqError(thrown));
-    }
+    if (lease.isLocked) this.#giveBack(lease.giveBack());
   }
 
   #fail(error: RedomqError): void {

@@ -1,5 +1,4 @@
 import {
-  type Capabilities,
   type GroupSpec,
   type HalfMessage,
   type OutgoingRecord,
@@ -20,33 +19,25 @@ import {
   type OnCheck,
   queuesOf,
   type Route,
-  STOCK_RETENTION_MS,
+  stockLimits,
   type Transport,
 } from '../transport.ts';
 import { ProxyMember } from './member.ts';
 import { Session } from './session.ts';
 import { Channel, ProxyClient, type Stubs } from './vendor.ts';
 
-type TopicName = Pick<TopicSpec, 'name' | 'partitions' | 'halfMessages'>;
-
 /** gRPC through the proxy, which offers no administration. */
 export class ProxyTransport implements Transport {
-  readonly capabilities: Capabilities = {
-    history: true,
-    shared: true,
-    window: FETCH_MESSAGES,
-    readsAhead: true,
-    // The proxy does not tell the brokers' own.
-    maxRetention: STOCK_RETENTION_MS,
-    appendLanes: 8,
-  };
+  readonly capabilities = { window: FETCH_MESSAGES, appendLanes: 8 };
+  /** The proxy does not tell the brokers' own. */
+  readonly limits = stockLimits;
   readonly batchRecords = 64;
   readonly admin = undefined;
   readonly failed: Promise<RedomqError>;
   readonly #fail: (error: RedomqError) => void;
   readonly #settings: Settings;
   readonly #stubs: Stubs;
-  readonly #sessions = new Set<Session>();
+
   readonly #keylessGroups = new Map<number, string[]>();
   #channel: Channel;
   #client: ProxyClient;
@@ -80,7 +71,7 @@ export class ProxyTransport implements Transport {
     this.#timer = setInterval(() => void this.#client.heartbeat().catch(() => {}), HEARTBEAT_MS);
   }
 
-  async open(spec: TopicName): Promise<Route> {
+  async open(spec: TopicSpec): Promise<Route> {
     const topic = nativeTopic(spec.name);
     const routed = await this.#client.route(topic);
     // Each queue is listed once for every replica.
@@ -115,8 +106,7 @@ export class ProxyTransport implements Transport {
   }
 
   member(route: Route, group: string, sink: Sink) {
-    const spec = { name: route.name, partitions: route.queues.length, halfMessages: route.type === 'TRANSACTION' };
-    return new ProxyMember(this.#channel, route, group, sink, () => this.open(spec));
+    return new ProxyMember(this.#channel, route, group, sink);
   }
 
   /** The proxy chooses the queue. */
@@ -131,11 +121,10 @@ export class ProxyTransport implements Transport {
       { topic },
       { check: (message, id) => onCheck(message, this.#half(topic, id, true)), ended: this.#fail },
     );
-    this.#sessions.add(session);
+
     try {
       await session.open();
     } catch (error) {
-      this.#sessions.delete(session);
       await session[Symbol.asyncDispose]();
       throw error;
     }
@@ -144,7 +133,7 @@ export class ProxyTransport implements Transport {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#closed = true;
     clearInterval(this.#timer);
-    await Promise.all([...this.#sessions].map((session) => session[Symbol.asyncDispose]()));
+    await Promise.all([...this.#channel.sessions].map(async (session) => session[Symbol.asyncDispose]()));
     this.#channel.close();
   }
 
@@ -153,7 +142,7 @@ export class ProxyTransport implements Transport {
   }
 }
 
-function missingTopic({ name, partitions, halfMessages }: TopicName, topic: string): RedomqError {
+function missingTopic({ name, partitions, halfMessages }: TopicSpec, topic: string): RedomqError {
   const type = halfMessages ? 'TRANSACTION' : 'FIFO';
   const command = `mqadmin updateTopic -n NAMESRV -c CLUSTER -t '${topic}' -r ${partitions} -w ${partitions} -o true -a +message.type=${type}`;
   const message = `Topic "${name}" does not exist, and RocketMQ's proxy cannot create it. Add namesrv to the URL, or run this and give the proxy 20 s to notice: ${command}`;

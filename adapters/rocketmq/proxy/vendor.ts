@@ -1,13 +1,14 @@
 // All contact with rocketmq-client-nodejs. Only its generated gRPC stubs are used, because in 1.0.8 the classes above them:
 // - hang in `startup()` with several topics or a missing group, and keep the process alive after a failed one;
 // - write to ~/logs/rocketmq, and dead-letter an ordered message after one failure;
-// - cannot cancel a receive, which then outlives `shutdown()` and takes a message;
+// - leave a receive running after `shutdown()`, which takes a message and keeps it;
 // - acknowledge one message a request, and cannot receive a message of 4 MiB;
 // - retry sends by themselves, and choose the message's id and time.
 import { createHmac, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
-import { connect, type Socket } from 'node:net';
+import { connect, isIP, type Socket } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
 import type * as Grpc from '@grpc/grpc-js';
 import type * as Definition from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/definition_pb.js';
 import type { MessagingServiceClient } from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/service_grpc_pb.js';
@@ -56,7 +57,7 @@ export interface Role {
 }
 
 export interface GroupSettings {
-  /** Undefined if the group does not exist. */
+  /** Undefined if the group does not exist, where the proxy is too old to refuse the session for that. */
   readonly ordered: boolean | undefined;
   readonly maxAttempts: number;
 }
@@ -70,6 +71,8 @@ export interface SessionEvents {
 const PACKAGE = 'rocketmq-client-nodejs';
 const OK = 20000;
 const NO_MESSAGE = 40401;
+const UNAUTHORIZED = 40100;
+const INTERNAL_ERROR = 50001;
 const NO_TOPIC = 40402;
 const NO_SESSION = 40015;
 const GZIP = 2;
@@ -100,6 +103,8 @@ export class Channel {
   heard = false;
   closed = false;
   readonly calls = new Set<{ cancel(): void }>();
+  /** To be ended before it closes. */
+  readonly sessions = new Set<AsyncDisposable>();
   readonly #sockets = new Set<Socket>();
   readonly #lost: (error: RedomqError) => void;
 
@@ -112,6 +117,8 @@ export class Channel {
       // A socket of its own, which closes with it.
       'grpc.use_local_subchannel_pool': 1,
       'grpc.max_receive_message_length': -1,
+      // gRPC would send an IP address as the TLS server name, which Node refuses.
+      ...(settings.tls && isIP(splitAddress(address).host) ? { 'grpc.ssl_target_name_override': 'rocketmq' } : {}),
       'grpc.enable_retries': 0,
       'grpc.enable_channelz': 0,
       'grpc.enable_http_proxy': 0,
@@ -122,12 +129,14 @@ export class Channel {
   /** gRPC's own errors hold the request's metadata, and so its signature: only their text is kept. */
   translate({ code, details }: Pick<Grpc.ServiceError, 'code' | 'details'>): RedomqError {
     if (this.closed || code === this.stubs.grpc.status.CANCELLED) return disposed('maybe');
-    const cause = new Error(details);
-    const { UNAVAILABLE, DEADLINE_EXCEEDED, INTERNAL, UNAUTHENTICATED, PERMISSION_DENIED } = this.stubs.grpc.status;
-    if (code === UNAUTHENTICATED || code === PERMISSION_DENIED) return serverError(40100, details, 'serve a call');
-    if (!this.heard) return unreachable(this.address, cause, 'no');
-    const error = connectionLost(this.address, cause);
-    if (code === UNAVAILABLE || code === DEADLINE_EXCEEDED || code === INTERNAL) this.#lost(error);
+    const { UNAVAILABLE, DEADLINE_EXCEEDED, UNAUTHENTICATED, PERMISSION_DENIED } = this.stubs.grpc.status;
+    const denied = code === UNAUTHENTICATED || code === PERMISSION_DENIED;
+    if (!this.heard && !denied) return unreachable(this.address, new Error(details), 'no');
+    if (code !== UNAVAILABLE && code !== DEADLINE_EXCEEDED) {
+      return serverError(denied ? UNAUTHORIZED : INTERNAL_ERROR, details, 'serve a call');
+    }
+    const error = connectionLost(this.address, new Error(details));
+    this.#lost(error);
     return error;
   }
 
@@ -155,8 +164,10 @@ export class Channel {
 
   /** gRPC closes a socket only once its peer agrees. The credentials are the one place where it shows its sockets. */
   #credentials({ tls }: Settings): Grpc.ChannelCredentials {
-    const { createSsl, createInsecure } = this.stubs.grpc.credentials;
-    const credentials = tls ? createSsl() : createInsecure();
+    const { createFromSecureContext, createInsecure } = this.stubs.grpc.credentials;
+    const { host } = splitAddress(this.address);
+    const verify: Grpc.VerifyOptions = { checkServerIdentity: (_, peer) => checkServerIdentity(host, peer) };
+    const credentials = tls ? createFromSecureContext(tls, verify) : createInsecure();
     const createConnector = credentials._createSecureConnector.bind(credentials);
     credentials._createSecureConnector = (...options) => {
       const connector = createConnector(...options);
@@ -188,6 +199,7 @@ export class ProxyClient {
   readonly #stubs: Stubs;
   readonly #id = `redomq@${randomUUID()}`;
   readonly #streams = new Set<{ cancel(): void }>();
+
   #signed: { second: number; metadata: Grpc.Metadata } | undefined;
 
   constructor(channel: Channel) {
@@ -352,9 +364,8 @@ export class ProxyClient {
   #track<Stream extends Grpc.ClientReadableStream<unknown>>(open: () => Stream): Stream {
     if (this.#channel.closed) throw disposed('no');
     const stream = open();
-    const sets = [this.#streams, this.#channel.calls];
-    for (const set of sets) set.add(stream);
-    stream.on('status', () => sets.forEach((set) => set.delete(stream)));
+    this.#streams.add(stream);
+    stream.on('status', () => this.#streams.delete(stream));
     return stream;
   }
 
@@ -424,9 +435,8 @@ function secondsOf(value: Seconds, ms: number): Seconds {
 function errorOf(status: Definition.Status | undefined, doing: string, expected = OK): RedomqError | undefined {
   const code: number = status?.getCode() ?? OK;
   if (code === OK || code === expected) return undefined;
-  const remark = status!.getMessage();
-  // To the proxy, a topic that is gone is one without a type.
-  return serverError(remark.includes('expected type is UNSPECIFIED') ? 40402 : code, remark, doing);
+
+  return serverError(code, status!.getMessage(), doing);
 }
 
 function toReceived(message: Definition.Message): Received {
