@@ -26,7 +26,8 @@ const table: readonly Row[] = [
   [/PRECONDITION_FAILED|RESOURCE_LOCKED|NOT_ALLOWED/, 'BROKER_REFUSED', "See the broker's log."],
   [/No channels left/, 'BROKER_REFUSED', "Raise the broker's channel_max, or spread the topics over more clients."],
   [/INTERNAL_ERROR|RESOURCE_ERROR/, 'BROKER_UNAVAILABLE', "See the broker's log."],
-  [/certificate/i, 'UNREACHABLE', 'Check the TLS certificate, or name its authority in the parameter cacertfile.'],
+  [/PEM routines|key values mismatch/, 'INVALID_URL', 'Check the files that certfile and keyfile name.'],
+  [/certificate/i, 'UNREACHABLE', "Check the URL's cacertfile, server_name_indication, certfile and keyfile."],
 ];
 const otherwise: Row = [/^/, 'CONNECTION_LOST', 'Check that RabbitMQ is running and can be reached.'];
 

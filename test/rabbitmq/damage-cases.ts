@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { connect, topic } from '../../index.ts';
-import { join, record, scene, signal, store, until } from './tools.ts';
+import { topic } from '../../index.ts';
+import { client, join, record, scene, signal, store, until } from './tools.ts';
 
 /** Parts of the topology that are deleted behind the client's back. */
 export function damageCases(url) {
@@ -28,7 +28,7 @@ export function damageCases(url) {
   test.concurrent.each(['first:0', 'group:second:0'])('a producer makes the lost queue %s anew', async (queue) => {
     await using s = await scene(url);
     const handle = await s.topic(['first', 'second'], { partitions: 1 });
-    await using mq = await connect(url);
+    await using mq = await client(url);
     const producer = mq.producer(topic(s.name));
     await producer.send(0, { id: 'before' });
     await s.native.deleteQueue(s.part(queue));
@@ -40,7 +40,7 @@ export function damageCases(url) {
   test.concurrent('a deleted topic exchange comes back with all its groups and their backlogs', async () => {
     await using s = await scene(url);
     await s.topic(['first', 'second'], { partitions: 1 });
-    await using mq = await connect(url);
+    await using mq = await client(url);
     const producer = mq.producer(topic(s.name));
     await producer.send(0);
     await s.native.deleteExchange(s.name);
@@ -55,7 +55,7 @@ export function damageCases(url) {
   ])("a consumer tells of its group's deleted %s, and goes on", async (_, damage) => {
     await using s = await scene(url);
     const handle = await s.topic(['first', 'second']);
-    await using mq = await connect(url);
+    await using mq = await client(url);
     const [errors, got] = [[], []];
     mq.on('error', (error) => errors.push(error));
     await mq.consume(topic(s.name, { codec: 'text' }), { group: 'second' }, ({ id }) => got.push(id));

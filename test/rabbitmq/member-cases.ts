@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { connect, topic } from '../../index.ts';
-import { join, record, scene, signal, spec, store, until } from './tools.ts';
+import { topic } from '../../index.ts';
+import { client, join, record, scene, signal, spec, store, until } from './tools.ts';
 
 export function memberCases(url) {
   test.concurrent('unacknowledged messages outlast 25 members, in order', async () => {
@@ -22,8 +22,8 @@ export function memberCases(url) {
     const handle = await s.topic(['g'], { partitions: 1 });
     await store(handle, ...Array.from({ length: 10 }, (_, index) => record(`m${index}`)));
     for (let round = 0; round < 10; round++) {
-      await using client = await s.another();
-      await using member = await join(await client.openTopic(spec(s.name), signal), 'g');
+      await using other = await s.another();
+      await using member = await join(await other.openTopic(spec(s.name), signal), 'g');
       expect((await member.ids(1))[0]).toBe(`m${round}`);
       await member.leases[0].ack(member.records[0].receipt);
     }
@@ -73,7 +73,7 @@ export function memberCases(url) {
 
   test.concurrent('a key in back-off does not stop its partition when another member joins', async () => {
     await using s = await scene(url);
-    await using mq = await connect(url);
+    await using mq = await client(url);
     const work = topic(s.name, { partitions: 2 });
     const keys = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
     const [stuck, done] = [new Set(), new Set()];

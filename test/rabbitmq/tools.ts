@@ -3,9 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import amqplib from 'amqplib';
 import { rabbitmq } from '../../adapters/rabbitmq/index.ts';
 import { parseUrl } from '../../core/url.ts';
+import { connect } from '../../index.ts';
 
 export const signal = new AbortController().signal;
 export const open = (url) => rabbitmq.connect(parseUrl(url), signal);
+
+/** Given the driver, since Jest refuses a dynamic import while concurrent tests start and end. */
+export const client = (url) => connect({ url, drivers: { amqp: rabbitmq } });
 
 export const spec = (name, more = {}) => ({
   name,
