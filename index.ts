@@ -4,7 +4,8 @@ import { connectWith, type DriverTable } from './core/connect.ts';
 export type * from './core/api/index.ts';
 export { limits } from './core/limits.ts';
 export { type Capabilities, type ErrorCode, type Properties, RedomqError } from './core/ports/index.ts';
-export { deadLetters, topic } from './core/topic.ts';
+export { deadLetters, delayTopic } from './core/own-topics.ts';
+export { topic } from './core/topic.ts';
 export { Conflict } from './core/transaction/conflict.ts';
 
 const builtin = () => import('./adapters/builtin/index.ts');

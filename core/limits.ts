@@ -11,6 +11,7 @@ export const limits = {
   properties: 64,
   propertyName: 128,
   propertiesBytes: 8192,
+  delay: 366 * 24 * 3_600_000,
 } as const;
 
 /** Begins the names of the library's own topics and groups. */
@@ -18,6 +19,7 @@ export const ownNamePrefix = 'redomq.';
 /** Begins the names of the library's own properties. */
 export const ownPropertyPrefix = 'redomq-';
 
+export const tagPattern = /^[A-Za-z0-9._:/-]{1,128}$/;
 const namePattern = /^[A-Za-z0-9][A-Za-z0-9._-]*$/;
 const propertyNamePattern = /^[A-Za-z0-9][A-Za-z0-9._:/-]*$/;
 const controlOrLoneSurrogate = /[\p{Cc}\p{Cs}]/u;

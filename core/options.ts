@@ -9,6 +9,7 @@ export const countOrInfinity = z.union([count, z.literal(Infinity)], 'expected a
 export const duration = z.number('expected a number of milliseconds').nonnegative().max(longestTimer);
 export const positiveDuration = duration.positive();
 
+export const rate = z.number('expected a number of messages a second').positive();
 export const destinationName = z.string().regex(/^[^\p{Cc}\p{Cs}]{1,255}$/u, 'expected 1 to 255 printable characters');
 export const isolation = z.enum(['read committed', 'repeatable read', 'serializable']);
 
@@ -36,4 +37,10 @@ export function parseOptions<S extends z.ZodType>(call: string, schema: S, optio
     return `unknown option ${issue.keys.map((key) => JSON.stringify([...path, key].join('.'))).join(', ')}`;
   });
   throw new RedomqError('INVALID_OPTION', `Invalid options for ${call}: ${problems.join('; ')}.`);
+}
+
+/** Taking a filter's promise for yes, or its forgotten `return` for no, would go unnoticed. */
+export function checkAnswer(answer: unknown): boolean {
+  if (typeof answer === 'boolean') return answer;
+  throw new RedomqError('INVALID_OPTION', 'A filter must return true or false, and cannot be async.');
 }

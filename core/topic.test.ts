@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { deadLetters, topic } from './topic.ts';
+import { deadLetters } from './own-topics.ts';
+import { topic } from './topic.ts';
 
 test('no two pairs of topic and group share a dead-letter topic', async () => {
   const name = fc.stringMatching(/^[ad][ad._]{0,3}$/);

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import * as z from 'zod';
 import type { Codec, Topic, TopicOptions } from './api/index.ts';
 import { resolveCodec } from './codecs.ts';
-import { checkName, limits, ownNamePrefix } from './limits.ts';
+import { checkName, limits } from './limits.ts';
 import { count, countOrInfinity, parseOptions, withMethods } from './options.ts';
 import { RedomqError } from './ports/index.ts';
 
@@ -18,6 +18,7 @@ const topicOptions = z.strictObject({
   schema: z.custom<StandardSchemaV1>((value) => '~standard' in Object(value), 'expected a Standard Schema').optional(),
   replication: z.enum(['single', 'double-write', 'raft3']).optional(),
   retention: countOrInfinity.optional(),
+  ttl: count.optional(),
   halfMessages: z.boolean().optional(),
   autoCreate: z.boolean().optional(),
 });
@@ -37,24 +38,6 @@ export function topic(name: string, options?: TopicOptions): Topic {
   const parsed = parseOptions(`topic ${checkName('topic', name)}`, topicOptions, options);
   for (const group of parsed.groups) checkName('group', group);
   return declare(name, parsed);
-}
-
-/** Holds every dead letter for whoever deals with it, whatever the user's own groups on that topic have read. */
-const keeperGroup = `${ownNamePrefix}keep`;
-
-/** The topic that a group's failed messages go to, with their bytes, properties and `message.deadLetter`. */
-export function deadLetters(source: Topic<unknown, unknown>, group: string): Topic<Uint8Array> {
-  // With no dot left in the group's name, the last dot tells topic from group, so no two pairs share a name.
-  const escaped = checkName('group', group).replaceAll('_', '__').replaceAll('.', '_d');
-  const { replication, autoCreate } = checkTopic(source).options;
-  return declare(`${ownNamePrefix}dead.${source.name}.${escaped}`, {
-    partitions: 1,
-    groups: [keeperGroup],
-    codec: 'bytes',
-    retention: Infinity,
-    replication,
-    autoCreate,
-  }) as Topic<Uint8Array>;
 }
 
 /** For the library's own use: a topic whose name and options have been checked before. */

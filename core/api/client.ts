@@ -1,5 +1,15 @@
 import type { Capabilities, Driver, RedomqError, Store } from '../ports/index.ts';
-import type { CloseOptions, Consumer, ConsumerOptions, DeadLetterInfo, Listener, Message } from './consumer.ts';
+import type { Admin } from './admin.ts';
+import type {
+  BatchListener,
+  BatchOptions,
+  CloseOptions,
+  Consumer,
+  ConsumerOptions,
+  DeadLetterInfo,
+  Listener,
+  Message,
+} from './consumer.ts';
 import type { OutboxControl } from './outbox.ts';
 import type { Producer, ProducerOptions } from './producer.ts';
 import type { Topic } from './topic.ts';
@@ -75,6 +85,7 @@ export interface Client<Db = undefined, Handle = Db> extends AsyncDisposable {
   readonly capabilities: Capabilities | undefined;
   /** The consumers that are open. */
   readonly consumers: readonly Consumer[];
+  readonly admin: Admin;
   /** Needs a store. */
   readonly outbox: OutboxControl;
   /** Does no I/O. */
@@ -90,6 +101,19 @@ export interface Client<Db = undefined, Handle = Db> extends AsyncDisposable {
     options: ConsumerOptions<NoInfer<T>>,
     listener: Listener<NoInfer<T>>,
   ): Promise<Consumer<T>>;
+  /** Like `consume`, with up to `concurrency` batches running at once. With `inbox`, a batch is one transaction. */
+  consumeBatch<T>(
+    topic: Topic<T, unknown>,
+    options: BatchOptions<NoInfer<T>> & { inbox: true },
+    listener: BatchListener<NoInfer<T>, [tx: Transaction<Db>]>,
+  ): Promise<Consumer<T>>;
+  consumeBatch<T>(
+    topic: Topic<T, unknown>,
+    options: BatchOptions<NoInfer<T>>,
+    listener: BatchListener<NoInfer<T>>,
+  ): Promise<Consumer<T>>;
+  /** Moves the topic's delayed messages as they fall due, until disposed of. Every consumer of the topic does so too. */
+  moveDelayed(topic: Topic<unknown, unknown>): Promise<AsyncDisposable>;
   /** Runs `work`, again on a conflict. Its sends are made once, and only if it returns. Nested, it is a savepoint. */
   transaction<R>(work: (tx: Transaction<Db>) => R | Promise<R>, options?: TransactionOptions): Promise<R>;
   /**

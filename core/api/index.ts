@@ -1,3 +1,4 @@
+export type * from './admin.ts';
 export type * from './client.ts';
 export type * from './consumer.ts';
 export type * from './outbox.ts';

@@ -10,6 +10,14 @@ export interface MessageOptions {
   readonly properties?: Properties | undefined;
   /** Default: a new UUID. */
   readonly id?: string | undefined;
+  /** A label that a group's `tags` select by. */
+  readonly tag?: string | undefined;
+  /** Milliseconds from this call until the message joins its key's order. Up to 366 days. */
+  readonly delay?: number | undefined;
+  /** Milliseconds from this call after which it is dead-lettered instead of consumed. Default: the topic's. */
+  readonly ttl?: number | undefined;
+  /** Its number within its key, for consumers that `resequence`. */
+  readonly sequence?: number | undefined;
 }
 
 export interface CallOptions {
@@ -32,12 +40,16 @@ export interface SendResult {
 export interface ProducerOptions {
   /** How long a send may take, waiting for room and for the broker included. Default 30,000 ms. */
   readonly timeout?: number;
+  /** Messages a second. Faster sends wait, until their timeout. */
+  readonly rateLimit?: number;
+  /** Sends wait, until their timeout, while any group is this many messages behind. */
+  readonly maxLag?: number;
 }
 
 /** Sends to one topic. One client's calls are ordered by call, awaited or not. */
 export interface Producer<T = unknown> extends AsyncDisposable {
   readonly topic: Topic<unknown, T>;
-  readonly options: Required<ProducerOptions>;
+  readonly options: ProducerOptions & { readonly timeout: number };
   /** The broker's partition count once the topic has been used, and the declared one until then. */
   readonly partitions: number;
   /** Resolves once the broker has stored the message; inside a transaction, once it is staged. */

@@ -20,6 +20,8 @@ export interface TopicOptions<T = unknown, Input = T> {
   readonly replication?: Replication;
   /** How long history is kept, in milliseconds. Default: the broker's. */
   readonly retention?: number;
+  /** Milliseconds after its send at which a message goes to dead letters instead of the listener. Default: never. */
+  readonly ttl?: number;
   /** Transactional sends use RocketMQ's half messages there, and the outbox elsewhere. */
   readonly halfMessages?: boolean;
   /** Whether first use creates the topic. Default: the client's `autoCreate`. */

@@ -1,13 +1,13 @@
 import type { DeadLetterInfo, Topic } from '../api/index.ts';
 import { printable } from '../limits.ts';
+import { own, sendersProperties, sentAt } from '../own-properties.ts';
+import { deadLetters } from '../own-topics.ts';
 import { messageOf, RedomqError } from '../ports/index.ts';
 import { Outgoing } from '../produce/outgoing.ts';
 import { defaultSendTimeout } from '../produce/sender.ts';
 import type { Runtime } from '../runtime.ts';
-import { deadLetters } from '../topic.ts';
 import { pause, recoveryDelay } from '../util/time.ts';
-import { deadLetterProperty, sendersProperties } from './delivery.ts';
-import type { Job } from './job.ts';
+import type { Doom, Job } from './job.ts';
 
 /** Stores a group's dead letters. */
 export class DeadLetterWriter {
@@ -22,9 +22,10 @@ export class DeadLetterWriter {
   }
 
   /** Keeps trying while the lease lasts. Resolves to whether it is stored: until then the job must not be finished. */
-  async write(job: Job, reason: DeadLetterInfo['reason'], thrown: unknown): Promise<boolean> {
+  async write(job: Job, { reason, error: thrown }: Doom): Promise<boolean> {
     const { sender, reporter, topics } = this.#runtime;
-    const { id, key, tenure, record } = job;
+    const { id, tenure, record } = job;
+    const { key } = record;
     const info: DeadLetterInfo = {
       topic: this.#topic.name,
       group: this.#group,
@@ -35,14 +36,15 @@ export class DeadLetterWriter {
       at: Date.now(),
     };
     const properties = {
-      ...sendersProperties(record.properties),
-      [deadLetterProperty]: JSON.stringify({ version: 1, ...info }),
+      ...sendersProperties(record.properties, own.tag),
+      [own.sent]: String(sentAt(record)),
+      [own.deadLetter]: JSON.stringify({ version: 1, ...info }),
     };
     const target = topics.accessTo(deadLetters(this.#topic, this.#group));
     try {
       for (let failures = 1; ; failures++) {
         try {
-          const letter = new Outgoing(target, { id, key, timestamp: record.timestamp, body: record.body, properties });
+          const letter = new Outgoing(target, { id, key, timestamp: Date.now(), body: record.body, properties });
           await sender.send([letter], undefined, { timeout: defaultSendTimeout, signal: tenure.signal });
           reporter.deadLetter({ ...info, id, key, error: thrown });
           return true;

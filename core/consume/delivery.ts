@@ -1,19 +1,15 @@
 import type { DeadLetterInfo, Message } from '../api/index.ts';
-import { ownPropertyPrefix } from '../limits.ts';
+import { jsonIn, numberIn, own, sendersProperties, sentAt } from '../own-properties.ts';
 import type { Properties, RedomqError } from '../ports/index.ts';
 import type { Job } from './job.ts';
 
-/** Holds a dead letter's `DeadLetterInfo`, as JSON with a `version`. */
-export const deadLetterProperty = `${ownPropertyPrefix}dead-letter`;
-
-const noProperties: Properties = Object.freeze({});
-
-export function sendersProperties(properties: Properties | undefined): Properties {
-  if (!properties) return noProperties;
-  return Object.fromEntries(Object.entries(properties).filter(([name]) => !name.startsWith(ownPropertyPrefix)));
+export function deadLetterIn(properties: Properties | undefined): DeadLetterInfo | undefined {
+  const stored = jsonIn(properties, own.deadLetter);
+  delete stored?.['version'];
+  return stored as DeadLetterInfo | undefined;
 }
 
-/** What one attempt's listener sees. */
+/** What one attempt's listener sees. The core's own access is static, so that it does not show on the message. */
 export class Delivery implements Message {
   readonly id: string;
   readonly topic: string;
@@ -28,13 +24,14 @@ export class Delivery implements Message {
   #controller: AbortController | undefined;
 
   constructor(topic: string, job: Job) {
+    const { record } = job;
     this.id = job.id;
     this.topic = topic;
     this.partition = job.tenure.partition;
-    this.key = job.key;
-    this.timestamp = job.record.timestamp;
-    this.properties = sendersProperties(job.record.properties);
-    this.attempt = job.attempts;
+    this.key = record.key;
+    this.timestamp = sentAt(record);
+    this.properties = sendersProperties(record.properties);
+    this.attempt = job.attempts + 1;
     this.#job = job;
   }
 
@@ -42,23 +39,30 @@ export class Delivery implements Message {
     return (this.#controller ??= new AbortController()).signal;
   }
 
+  get tag(): string | undefined {
+    return this.#job.record.properties?.[own.tag];
+  }
+
+  get sequence(): number | undefined {
+    return numberIn(this.#job.record.properties, own.sequence);
+  }
+
   get deadLetter(): DeadLetterInfo | undefined {
-    const stored = this.#job.record.properties?.[deadLetterProperty];
-    if (stored === undefined) return undefined;
-    const { version: _, ...info } = JSON.parse(stored) as DeadLetterInfo & { version: number };
-    return info;
+    return deadLetterIn(this.#job.record.properties);
+  }
+
+  static jobOf(delivery: Delivery): Job {
+    return delivery.#job;
   }
 
   static abort(delivery: Delivery, reason: RedomqError): void {
     (delivery.#controller ??= new AbortController()).abort(reason);
   }
 
-  static throwIfAborted(delivery: Delivery): void {
-    delivery.#controller?.signal.throwIfAborted();
-  }
-
-  /** Whether the sender gave it its id, so that the id is the same on a redelivery. */
-  static hasOwnId(delivery: Delivery): boolean {
-    return delivery.#job.record.id !== undefined;
+  static throwIfAborted(deliveries: readonly Delivery[]): void {
+    for (const delivery of deliveries) delivery.#controller?.signal.throwIfAborted();
   }
 }
+
+/** One run of a listener, over one message or a batch. Each step on the way to the user's listener has this shape. */
+export type Invoke = (deliveries: readonly Delivery[], tx?: unknown) => unknown;

@@ -5,7 +5,7 @@ import * as fc from 'fast-check';
 import { Reporter } from '../reporter.ts';
 import { topic } from '../topic.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { consumerOptions } from './options.ts';
+import { consumerSettings } from './options.ts';
 
 const step = fc.oneof(
   { weight: 10, arbitrary: fc.record({ finish: fc.nat() }) },
@@ -26,7 +26,7 @@ async function play({ keys, steps, concurrency, window }) {
   let acked = 0;
   let tenure;
 
-  const listener = ({ id, key }) => {
+  const listener = ([{ id, key }]: any) => {
     const index = Number(id);
     const unfinishedBefore = [...Array(index).keys()].filter((earlier) => !finished.has(earlier));
     if (key && running.some((run) => run.key === key)) violations.push(`${index} overlaps its key`);
@@ -36,7 +36,12 @@ async function play({ keys, steps, concurrency, window }) {
     running.push({ index, key, ...Promise.withResolvers() });
     return running.at(-1).promise;
   };
-  const settings = consumerOptions.parse({ group: 'g', concurrency, window, retry: { attempts: Infinity, delay: 0 } });
+  const settings = consumerSettings('consume()', {
+    group: 'g',
+    concurrency,
+    window,
+    retry: { attempts: Infinity, delay: 0 },
+  });
   const runtime: any = { reporter: new Reporter(), ambient: new AsyncLocalStorage() };
   const dispatcher = new Dispatcher(runtime, topic('t'), settings, listener);
 

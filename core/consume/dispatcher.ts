@@ -3,56 +3,65 @@ import { detached } from '../ambient.ts';
 import type { Topic } from '../api/index.ts';
 import type { Capabilities, Lease, RedomqError } from '../ports/index.ts';
 import type { Runtime } from '../runtime.ts';
-import { recoveryDelay } from '../util/time.ts';
-import { DeadLetterWriter } from './dead-letters.ts';
-import type { Invoke } from './decode.ts';
-import { Delivery } from './delivery.ts';
+import { Alarm } from '../util/alarm.ts';
+import { Pacer } from '../util/pacer.ts';
+import { Batcher } from './batcher.ts';
+import { Delivery, type Invoke } from './delivery.ts';
 import type { Job } from './job.ts';
 import { KeyScheduler } from './key-scheduler.ts';
-import { ClaimedElsewhere } from './once.ts';
 import type { ConsumerSettings } from './options.ts';
-import { isStoreOutage, judge } from './retry-policy.ts';
+import { Outcomes } from './outcomes.ts';
+import { Resequencer } from './resequencer.ts';
 import { type Run, RunningListeners } from './running-listeners.ts';
-import { Tenure, type TenureHost } from './tenure.ts';
+import { expiryOf, isForGroup } from './screen.ts';
+import { reportAckOutcome, Tenure, type TenureHost } from './tenure.ts';
 
 /** The body bytes that a consumer fetches ahead, over all its partitions. */
 const bytesPerConsumer = 32 * 2 ** 20;
 
 /**
- * Runs one consumer's listeners: one per key at a time, up to `concurrency` in all, retrying in place.
+ * Starts one consumer's listeners: one per key at a time, and up to `concurrency` in all.
  * Keys are held across leases, so a redelivery waits for the run that it supersedes.
  */
 export class Dispatcher implements TenureHost {
   readonly tenures = new Set<Tenure>();
+  readonly running: RunningListeners;
+  readonly outcomes: Outcomes;
   readonly window: number;
   /** Names the consumer in `health()`. */
   readonly source: string;
   isPaused = false;
   readonly #runtime: Runtime;
-  readonly #topic: string;
+  readonly #topic: Topic<unknown, unknown>;
   readonly #settings: ConsumerSettings;
   readonly #invoke: Invoke;
   readonly #scheduler = new KeyScheduler<Job>();
-  readonly #running: RunningListeners;
-  readonly #backoffs = new Map<Job, NodeJS.Timeout>();
-  readonly #deadLetters: DeadLetterWriter;
+  readonly #resequencers = new Map<Tenure, Resequencer>();
+  readonly #batcher: Batcher | undefined;
+  readonly #pacer: Pacer | undefined;
+  readonly #alarm = new Alarm(() => this.dispatch());
   readonly #inListenerContext: (run: () => void) => void;
   #isDispatching = false;
 
   constructor(runtime: Runtime, topic: Topic<unknown, unknown>, settings: ConsumerSettings, invoke: Invoke) {
     this.window = settings.window;
     this.source = `consumer ${topic.name}/${settings.group}`;
+    this.running = new RunningListeners(settings.timeout, (run) => this.#settled(run, true, undefined));
+    this.outcomes = new Outcomes(runtime, topic, settings, this.#scheduler, this);
     this.#runtime = runtime;
-    this.#topic = topic.name;
+    this.#topic = topic;
     this.#settings = settings;
     this.#invoke = invoke;
-    this.#running = new RunningListeners(settings.timeout, (run, error) => this.#settled(run, true, error));
-    this.#deadLetters = new DeadLetterWriter(runtime, topic, settings.group);
-    const ambient = {
-      consumer: this,
-      scope: undefined,
-      isRunning: () => this.#isDispatching || this.#running.size > 0,
-    };
+    this.#pacer = settings.rateLimit ? new Pacer(settings.rateLimit) : undefined;
+    this.#batcher =
+      settings.batch &&
+      new Batcher(settings.batch, {
+        take: () => this.#take(),
+        putBack: (job) => this.#scheduler.offerAgain(job),
+        mayFollow: (job) => job.tenure.allows(job) && !this.#fateOf(job),
+        wakeAt: (time) => this.#alarm.ringBy(time),
+      });
+    const ambient = { consumer: this, scope: undefined, isRunning: () => this.#isDispatching || this.running.size > 0 };
     this.#inListenerContext = detached(() => runtime.ambient.run(ambient, () => AsyncLocalStorage.snapshot()));
   }
 
@@ -60,14 +69,22 @@ export class Dispatcher implements TenureHost {
     return bytesPerConsumer / this.tenures.size;
   }
 
-  assign(lease: Lease, capabilities: Capabilities): Tenure {
+  assign(lease: Lease, capabilities: Pick<Capabilities, 'window' | 'readsAhead'>): Tenure {
     const tenure = new Tenure(lease, capabilities, this);
     this.tenures.add(tenure);
+    const { resequence } = this.#settings;
+    if (resequence) {
+      const emit = (job: Job) => this.#scheduler.add(job);
+      const report = (error: RedomqError) => this.#runtime.reporter.error(error);
+      this.#resequencers.set(tenure, new Resequencer(resequence, { emit, report, dispatch: () => this.dispatch() }));
+    }
     return tenure;
   }
 
   schedule(job: Job): void {
-    this.#scheduler.add(job);
+    if (!isForGroup(job.record, this.#settings)) job.passOver();
+    if (this.#settings.resequence) this.#resequencers.get(job.tenure)?.add(job);
+    else this.#scheduler.add(job);
   }
 
   dispatch(): void {
@@ -75,59 +92,79 @@ export class Dispatcher implements TenureHost {
   }
 
   leaving(tenure: Tenure): void {
-    for (const [job, timer] of this.#backoffs) {
-      if (job.tenure !== tenure) continue;
-      clearTimeout(timer);
-      this.#backoffs.delete(job);
-      tenure.abandon(job);
-      this.#scheduler.release(job);
-    }
-  }
-
-  ended(tenure: Tenure): void {
-    this.tenures.delete(tenure);
-    this.#runtime.reporter.recovered(tenure);
-    this.#runtime.reporter.recovered(this);
-    this.#running.abort(tenure);
-    this.#scheduler.discard((job) => job.tenure.hasEnded);
+    this.outcomes.cancelBackoffs(tenure);
+    for (const job of this.#resequencers.get(tenure)?.close() ?? []) tenure.abandon(job);
+    this.#resequencers.delete(tenure);
     // Not at once: the driver may be about to take other leases as well.
     queueMicrotask(() => this.dispatch());
   }
 
-  ackOutcome(tenure: Tenure, error: RedomqError | undefined): void {
-    const { reporter } = this.#runtime;
-    if (!error) reporter.recovered(tenure);
-    else if (error.retryable) reporter.degraded(tenure, this.source, error);
-    else reporter.failing(tenure, this.source, error);
+  ended(tenure: Tenure): void {
+    this.tenures.delete(tenure);
+    this.ackOutcome(tenure, undefined);
+    this.running.abort(tenure);
+    this.#scheduler.discard((job) => job.tenure.hasEnded);
+  }
+
+  ackOutcome(owner: object, error: RedomqError | undefined): void {
+    reportAckOutcome(this.#runtime.reporter, owner, this.source, error);
   }
 
   close(): void {
-    this.#running.close();
-    this.#runtime.reporter.recovered(this);
+    this.running.close();
+    this.#alarm.cancel();
   }
 
   readonly #dispatchHere = (): void => {
     this.#isDispatching = true;
-    while (!this.isPaused && this.#running.size < this.#settings.concurrency) {
-      const job = this.#scheduler.take();
-      if (!job) break;
-      if (job.tenure.start(job)) this.#run(job);
-      else this.#scheduler.release(job);
+    while (!this.isPaused && this.running.size < this.#settings.concurrency) {
+      if (this.#pacer && performance.now() < this.#pacer.nextSlot) {
+        this.#alarm.ringBy(this.#pacer.nextSlot);
+        break;
+      }
+      const next = this.#batcher ? this.#batcher.next() : this.#take();
+      if (!next) break;
+      this.#run(Array.isArray(next) ? next.map((job) => this.#start(job)) : [this.#start(next)]);
     }
     this.#isDispatching = false;
   };
 
-  #run(job: Job): void {
-    job.attempts++;
-    const delivery = new Delivery(this.#topic, job);
+  /** The next job for the listener. Those that are not for it are dealt with on the way. */
+  #take(): Job | undefined {
+    for (let job = this.#scheduler.take(); job; job = this.#scheduler.take()) {
+      if (!job.tenure.allows(job)) {
+        this.outcomes.refuse(job);
+        continue;
+      }
+      const fate = this.#fateOf(job);
+      if (!fate) return job;
+      job.tenure.start(job);
+      if (fate === 'pass over') this.outcomes.finish(job);
+      else this.outcomes.deadLetter(job, fate);
+    }
+    return undefined;
+  }
+
+  #fateOf(job: Job): Job['fate'] {
+    return (job.fate ??= expiryOf(job.record, this.#topic.options.ttl));
+  }
+
+  #start(job: Job): Delivery {
+    job.tenure.start(job);
+    return new Delivery(this.#topic.name, job);
+  }
+
+  #run(deliveries: readonly Delivery[]): void {
+    this.#pacer?.spend(deliveries.length, performance.now());
     let outcome: unknown;
     try {
-      outcome = this.#invoke(delivery, job.record.body);
+      outcome = this.#invoke(deliveries);
     } catch (error) {
-      return this.#failed(job, delivery, error);
+      return this.outcomes.failed(deliveries, error);
     }
-    if (typeof (outcome as PromiseLike<unknown> | undefined)?.then !== 'function') return this.#finished(job);
-    const run = this.#running.add(job, delivery);
+    if (typeof (outcome as PromiseLike<unknown> | undefined)?.then !== 'function')
+      return this.outcomes.succeeded(deliveries);
+    const run = this.running.add(deliveries);
     Promise.resolve(outcome).then(
       () => this.#settled(run, false, undefined),
       (error: unknown) => this.#settled(run, true, error),
@@ -135,56 +172,9 @@ export class Dispatcher implements TenureHost {
   }
 
   #settled(run: Run, hasFailed: boolean, error: unknown): void {
-    if (!this.#running.remove(run)) return;
-    if (hasFailed || run.timedOut) this.#failed(run.job, run.delivery, run.timedOut ?? error);
-    else this.#finished(run.job);
+    if (!this.running.remove(run)) return;
+    if (hasFailed || run.interruption) this.outcomes.failed(run.deliveries, run.interruption ?? error);
+    else this.outcomes.succeeded(run.deliveries);
     this.dispatch();
-  }
-
-  #finished(job: Job): void {
-    if (job.postponements > 0) this.#runtime.reporter.recovered(this);
-    this.#scheduler.release(job);
-    job.tenure.finished(job);
-  }
-
-  #failed(job: Job, message: Delivery, error: unknown): void {
-    if (job.tenure.hasEnded) return this.#abandon(job);
-    const { reporter } = this.#runtime;
-    if (isStoreOutage(error) || error instanceof ClaimedElsewhere) {
-      if (isStoreOutage(error)) reporter.failing(this, this.source, error);
-      job.attempts--;
-      return this.#backOff(job, recoveryDelay(++job.postponements));
-    }
-    const verdict = judge(error, message, this.#settings.retry, reporter);
-    if (typeof verdict === 'number') {
-      if (!job.tenure.isLeaving)
-        reporter.emit('retry', { message, group: this.#settings.group, error, delay: verdict });
-      return this.#backOff(job, verdict);
-    }
-    void this.#deadLetters.write(job, verdict, error).then((isStored) => {
-      if (isStored) this.#finished(job);
-      else this.#abandon(job);
-      this.dispatch();
-    });
-  }
-
-  #backOff(job: Job, delay: number): void {
-    if (job.tenure.isLeaving) return this.#abandon(job);
-    job.tenure.interrupted(job);
-    this.#backoffs.set(
-      job,
-      setTimeout(() => this.#retry(job), delay),
-    );
-  }
-
-  #retry(job: Job): void {
-    this.#backoffs.delete(job);
-    this.#scheduler.offerAgain(job);
-    this.dispatch();
-  }
-
-  #abandon(job: Job): void {
-    job.tenure.interrupted(job);
-    this.#scheduler.release(job);
   }
 }

@@ -34,6 +34,13 @@ export class KeyScheduler<T extends Keyed<T>> {
     this.#ready.push(item);
   }
 
+  /** Takes an item out of turn. Returns false if it is not on offer. */
+  withdraw(item: T): boolean {
+    const offered = this.#ready.takeAll();
+    for (const other of offered) if (other !== item) this.#ready.push(other);
+    return this.#ready.length < offered.length;
+  }
+
   release(item: T): void {
     if (item.behind) this.#ready.push(item.behind);
     else if (item.key !== undefined) this.#idle(item.key);

@@ -1,16 +1,38 @@
 import { addAbortListener } from 'node:events';
 import { detached } from '../ambient.ts';
-import { type GroupSpec, RedomqError, type Sink, toRedomqError } from '../ports/index.ts';
+import {
+  type Capabilities,
+  type GroupSpec,
+  type Lease,
+  type PartitionSink,
+  RedomqError,
+  type Sink,
+  toRedomqError,
+} from '../ports/index.ts';
 import type { Reporter } from '../reporter.ts';
 import { dispose } from '../supervise/supervisor.ts';
 import { groupSpec, interrupted, type OpenTopic, type TopicAccess } from '../supervise/topic-access.ts';
-import { pause, recoveryDelay, settledOrAborted, sharedController } from '../util/time.ts';
-import type { Dispatcher } from './dispatcher.ts';
+import { ignore, pause, recoveryDelay, settledOrAborted, sharedController } from '../util/time.ts';
+
+export interface HeldPartition extends PartitionSink {
+  /** Aborts when the lease has ended. */
+  readonly signal: AbortSignal;
+}
+
+/** What does the work of a member. */
+export interface Worker {
+  /** Names it in `health()`. */
+  readonly source: string;
+  /** Throws if it cannot work on such a connection. */
+  check?(capabilities: Capabilities): void;
+  assign(lease: Lease, capabilities: Capabilities): HeldPartition;
+}
 
 /** Keeps a consumer in its group, through failed subscriptions, new connections and new partitions. */
 export class Membership {
+  readonly partitions = new Set<HeldPartition>();
   readonly #topic: TopicAccess;
-  readonly #dispatcher: Dispatcher;
+  readonly #worker: Worker;
   readonly #reporter: Reporter;
   readonly #leaving = sharedController();
   readonly #outOfTime = sharedController();
@@ -19,10 +41,10 @@ export class Membership {
   #hasJoined = false;
   #staying: Promise<void> | undefined;
 
-  constructor(topic: TopicAccess, group: GroupSpec, dispatcher: Dispatcher, reporter: Reporter) {
+  constructor(topic: TopicAccess, group: GroupSpec, reporter: Reporter, worker: Worker) {
     this.#topic = topic;
     this.#group = group;
-    this.#dispatcher = dispatcher;
+    this.#worker = worker;
     this.#reporter = reporter;
   }
 
@@ -30,6 +52,12 @@ export class Membership {
   join(): Promise<void> {
     this.#staying = detached(() => this.#stay());
     return this.#joined.promise;
+  }
+
+  /** Keeps trying whatever the broker says, and tells of it in `health()`. */
+  joinInBackground(): void {
+    this.#hasJoined = true;
+    this.join().catch(ignore);
   }
 
   /** Drains until the deadline, then leaves. A second call may bring the deadline forward. */
@@ -48,7 +76,7 @@ export class Membership {
         await this.#subscribeOnce();
       } catch (thrown) {
         if (leaving.aborted) break;
-        const error = toRedomqError(thrown, 'BROKER_UNAVAILABLE', `The ${this.#dispatcher.source} cannot subscribe`);
+        const error = toRedomqError(thrown, 'BROKER_UNAVAILABLE', `The ${this.#worker.source} cannot subscribe`);
         // The topic may be gone, and have to be made again.
         this.#topic.forget();
         if (!this.#hasJoined && !error.retryable) {
@@ -57,7 +85,7 @@ export class Membership {
         }
         // The supervisor has told of a lost connection already.
         const report = error.code === 'CONNECTION_LOST' ? 'degraded' : 'failing';
-        this.#reporter[report](this, this.#dispatcher.source, error);
+        this.#reporter[report](this, this.#worker.source, error);
         if (performance.now() - since > 5000) failures = 1;
         await pause(recoveryDelay(failures), leaving);
       }
@@ -70,6 +98,7 @@ export class Membership {
   async #subscribeOnce(): Promise<void> {
     const open = await this.#topic.open(this.#leaving.signal);
     const { handle, link } = open;
+    this.#worker.check?.(link.connection.capabilities);
     const broken = sharedController();
     const breakOff = (error: RedomqError) => {
       broken.abort(error);
@@ -87,9 +116,11 @@ export class Membership {
     let isWinding = false;
     const sink: Sink = {
       assigned: (lease) => {
-        const tenure = this.#dispatcher.assign(lease, link.connection.capabilities);
-        if (isWinding || signal.aborted) tenure.lost();
-        return tenure;
+        const held = this.#worker.assign(lease, link.connection.capabilities);
+        this.partitions.add(held);
+        addAbortListener(held.signal, () => this.partitions.delete(held));
+        if (isWinding || signal.aborted) held.lost();
+        return held;
       },
       failed: (error) => !broken.signal.aborted && breakOff(error),
       report: (error) => this.#reporter.error(error),
@@ -115,10 +146,10 @@ export class Membership {
   }
 
   #drain(): Promise<unknown> {
-    return Promise.all([...this.#dispatcher.tenures].map((tenure) => tenure.drain()));
+    return Promise.all([...this.partitions].map((held) => held.drain()));
   }
 
   #giveUpLeases(): void {
-    for (const tenure of this.#dispatcher.tenures) tenure.lost();
+    for (const held of this.partitions) held.lost();
   }
 }

@@ -1,12 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { checkId } from '../limits.ts';
-import { type Dedup, type InboxClaim, messageOf, RedomqError, toRedomqError } from '../ports/index.ts';
+import { type Dedup, messageOf, toRedomqError } from '../ports/index.ts';
 import type { Reporter } from '../reporter.ts';
 import type { Transactions } from '../transaction/transactions.ts';
-import { ignore } from '../util/time.ts';
-import type { ListenerFunction } from './consumer.ts';
 import { Undecodable } from './decode.ts';
-import { Delivery } from './delivery.ts';
+import { Delivery, type Invoke } from './delivery.ts';
 import type { ConsumerSettings } from './options.ts';
 
 const day = 24 * 3_600_000;
@@ -16,60 +14,66 @@ const claimTime = 10_000;
 /** Another run has claimed the message, and may yet fail. No attempt is spent on waiting for it. */
 export class ClaimedElsewhere extends Error {}
 
-/** Claims the id in the transaction that makes the effect, so that both happen or neither. */
+/** Claims the ids in the transaction that makes the effect, so that both happen or neither. */
 export function throughInbox(
-  listener: ListenerFunction,
+  next: Invoke,
   settings: ConsumerSettings,
   transactions: Transactions<unknown, never>,
-): ListenerFunction {
+): Invoke {
   const { group, isolation, remember: retention = 14 * day } = settings;
-  return (message) => {
-    const claim: InboxClaim = { topic: message.topic, group, ids: [stableId(message, settings)], retention };
+  return (deliveries) => {
+    const byId = firstOfEachId(deliveries, settings);
+    const claim = { topic: deliveries[0]!.topic, group, ids: [...byId.keys()], retention };
     return transactions.run(async (tx, unit) => {
-      if ((await unit.claim!(claim)).length === 0) return;
-      await listener(message, tx);
-      // The core counts this run as failed or superseded, so it must leave no effect.
-      Delivery.throwIfAborted(message);
+      const claimed = new Set(await unit.claim!(claim));
+      if (claimed.size === 0) return;
+      await next(
+        claim.ids.filter((id) => claimed.has(id)).map((id) => byId.get(id)!),
+        tx,
+      );
+      // The core counts an aborted run as failed or superseded, so it must leave no effect.
+      Delivery.throwIfAborted(deliveries);
     }, isolation && { isolation });
   };
 }
 
 /** Claims with an expiry, runs, and only then marks as done, so that no failure or crash swallows the retry. */
-export function throughDedup(
-  listener: ListenerFunction,
-  settings: ConsumerSettings,
-  dedup: Dedup,
-  reporter: Reporter,
-): ListenerFunction {
+export function throughDedup(next: Invoke, settings: ConsumerSettings, dedup: Dedup, reporter: Reporter): Invoke {
   const { group, remember = day } = settings;
-  return async (message) => {
-    const entry = { topic: message.topic, group, id: stableId(message, settings), holder: randomUUID() };
-    const state = await dedup.claim(entry, claimTime);
-    if (state === 'done') return;
-    if (state === 'busy') throw new ClaimedElsewhere();
-    const renewal = setInterval(() => void dedup.claim(entry, claimTime).catch(ignore), claimTime / 4).unref();
+  return async (deliveries) => {
+    const holder = randomUUID();
+    const byId = firstOfEachId(deliveries, settings);
+    let entries = [...byId].map(([id, { topic }]) => ({ topic, group, id, holder }));
+    const claim = () => entries.map((entry) => dedup.claim(entry, claimTime));
     try {
-      Delivery.throwIfAborted(message);
-      await listener(message);
-      Delivery.throwIfAborted(message);
+      const states = await Promise.all(claim());
+      if (states.includes('busy')) throw new ClaimedElsewhere();
+      entries = entries.filter((_, index) => states[index] === 'claimed');
+      if (entries.length === 0) return;
+      Delivery.throwIfAborted(deliveries);
+      using _renewal = setInterval(() => void Promise.allSettled(claim()), claimTime / 4).unref();
+      await next(entries.map(({ id }) => byId.get(id)!));
     } catch (error) {
-      await dedup.release(entry).catch(ignore);
+      await Promise.allSettled(entries.map((entry) => dedup.release(entry)));
       throw error;
-    } finally {
-      clearInterval(renewal);
     }
     // The effect has happened: a retry for the sake of the mark would repeat it.
-    await dedup.complete(entry, remember).catch((error: unknown) => {
+    await Promise.all(entries.map((entry) => dedup.complete(entry, remember))).catch((error: unknown) => {
       reporter.error(toRedomqError(error, 'STORE_UNAVAILABLE', 'Cannot mark a message as done'));
     });
   };
 }
 
+function firstOfEachId(deliveries: readonly Delivery[], settings: ConsumerSettings): Map<string, Delivery> {
+  const byId = new Map<string, Delivery>();
+  for (const delivery of deliveries) byId.getOrInsert(stableId(delivery, settings), delivery);
+  return byId;
+}
+
 function stableId(message: Delivery, { idOf }: ConsumerSettings): string {
   try {
-    if (!idOf && !Delivery.hasOwnId(message))
-      throw new RedomqError('INVALID_MESSAGE', 'It carries none. Give the consumer idOf.');
-    const id = idOf ? idOf(message) : message.id;
+    const id = idOf ? idOf(message) : Delivery.jobOf(message).record.id;
+    if (id === undefined && !idOf) throw new Error('it carries none, and the consumer has no idOf.');
     return checkId(Number.isSafeInteger(id) || typeof id === 'bigint' ? String(id) : id);
   } catch (cause) {
     throw new Undecodable(`The message has no id to tell a repeat by: ${messageOf(cause)}`, cause);

@@ -1,31 +1,32 @@
 import { RedomqError } from '../ports/index.ts';
 import { Alarm } from '../util/alarm.ts';
 import { Delivery } from './delivery.ts';
-import type { Job } from './job.ts';
 import type { Tenure } from './tenure.ts';
 
-/** How long, at most, a listener that timed out may take to notice before its key goes on without it. */
+/** How long, at most, an interrupted listener may take to notice before its key goes on without it. */
 const longestGrace = 5000;
 
 export interface Run {
-  readonly job: Job;
-  readonly delivery: Delivery;
+  readonly deliveries: readonly Delivery[];
+  /** On the `performance.now()` clock. */
+  readonly started: number;
   /** Its place among the running, or -1. */
   index: number;
   deadline: number;
-  timedOut: RedomqError | undefined;
+  /** Set once the run counts as failed, however it ends. */
+  interruption: RedomqError | undefined;
 }
 
 /** The listeners that have started and not ended, with one timer for all their timeouts. */
 export class RunningListeners {
   // Not a Set, whose churn would keep finished runs from being collected young.
   readonly #runs: Run[] = [];
-  readonly #timeout: number | undefined;
-  readonly #giveUp: (run: Run, error: RedomqError) => void;
+  readonly #timeout: number;
+  readonly #giveUp: (run: Run) => void;
   readonly #alarm = new Alarm(() => this.#expire());
 
-  constructor(timeout: number | undefined, giveUp: (run: Run, error: RedomqError) => void) {
-    this.#timeout = timeout;
+  constructor(timeout: number | undefined, giveUp: (run: Run) => void) {
+    this.#timeout = timeout ?? Infinity;
     this.#giveUp = giveUp;
   }
 
@@ -33,11 +34,21 @@ export class RunningListeners {
     return this.#runs.length;
   }
 
-  add(job: Job, delivery: Delivery): Run {
-    const deadline = this.#timeout === undefined ? Infinity : performance.now() + this.#timeout;
-    const run = { job, delivery, index: this.#runs.length, deadline, timedOut: undefined };
+  get all(): Run[] {
+    return this.#runs.slice();
+  }
+
+  add(deliveries: readonly Delivery[]): Run {
+    const started = performance.now();
+    const run = {
+      deliveries,
+      started,
+      index: this.#runs.length,
+      deadline: started + this.#timeout,
+      interruption: undefined,
+    };
     this.#runs.push(run);
-    this.#alarm.ringBy(deadline);
+    this.#alarm.ringBy(run.deadline);
     return run;
   }
 
@@ -50,9 +61,18 @@ export class RunningListeners {
     return true;
   }
 
+  /** Aborts the run, and gives it up if it has not ended after a grace. */
+  interrupt(run: Run, reason: RedomqError): void {
+    if (run.interruption) return;
+    run.interruption = reason;
+    run.deadline = performance.now() + Math.min(this.#timeout, longestGrace);
+    this.#alarm.ringBy(run.deadline);
+    for (const delivery of run.deliveries) Delivery.abort(delivery, reason);
+  }
+
   abort(tenure: Tenure): void {
-    for (const { job, delivery } of this.#runs) {
-      if (job.tenure === tenure) Delivery.abort(delivery, tenure.signal.reason as RedomqError);
+    for (const delivery of this.#runs.flatMap(({ deliveries }) => deliveries)) {
+      if (Delivery.jobOf(delivery).tenure === tenure) Delivery.abort(delivery, tenure.signal.reason as RedomqError);
     }
   }
 
@@ -62,17 +82,14 @@ export class RunningListeners {
 
   #expire(): void {
     const now = performance.now();
-    for (const run of this.#runs.slice()) {
-      if (run.deadline <= now && run.timedOut) {
-        this.#giveUp(run, run.timedOut);
-        continue;
-      }
-      if (run.deadline <= now) {
-        run.timedOut = new RedomqError('TIMEOUT', `The listener took longer than its timeout of ${this.#timeout} ms.`);
-        run.deadline = now + Math.min(this.#timeout!, longestGrace);
-        Delivery.abort(run.delivery, run.timedOut);
-      }
-      this.#alarm.ringBy(run.deadline);
+    for (const run of this.all) {
+      if (run.deadline > now) this.#alarm.ringBy(run.deadline);
+      else if (run.interruption) this.#giveUp(run);
+      else
+        this.interrupt(
+          run,
+          new RedomqError('TIMEOUT', `The listener took longer than its timeout of ${this.#timeout} ms.`),
+        );
     }
   }
 }

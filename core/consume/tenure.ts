@@ -1,4 +1,5 @@
 import { type Capabilities, type IncomingRecord, type Lease, type PartitionSink, RedomqError } from '../ports/index.ts';
+import type { Reporter } from '../reporter.ts';
 import { Fifo } from '../util/fifo.ts';
 import { sharedController } from '../util/time.ts';
 import { Acker } from './acker.ts';
@@ -25,6 +26,17 @@ export interface TenureHost {
   ackOutcome(tenure: Tenure, error: RedomqError | undefined): void;
 }
 
+/** An ack that may work next time is no news, but it shows in `health()` until it does. */
+export function reportAckOutcome(
+  reporter: Reporter,
+  owner: object,
+  source: string,
+  error: RedomqError | undefined,
+): void {
+  if (error) reporter[error.retryable ? 'degraded' : 'failing'](owner, source, error);
+  else reporter.recovered(owner);
+}
+
 /** The core's side of one lease: its window, its flow control, its acks and its handover. */
 export class Tenure implements PartitionSink {
   readonly partition: number;
@@ -33,6 +45,7 @@ export class Tenure implements PartitionSink {
   readonly #watermark = new Watermark<unknown>();
   readonly #acker: Acker;
   readonly #ackThreshold: number;
+  readonly #reachableWindow: number;
   readonly #backlog = new Fifo<IncomingRecord>();
   readonly #end = sharedController();
   #bytes = 0;
@@ -45,13 +58,14 @@ export class Tenure implements PartitionSink {
   #handover: { done: PromiseWithResolvers<void>; timer: NodeJS.Timeout; isFlushing: boolean } | undefined;
   #hasEnded = false;
 
-  constructor(lease: Lease, capabilities: Capabilities, host: TenureHost) {
+  constructor(lease: Lease, capabilities: Pick<Capabilities, 'window' | 'readsAhead'>, host: TenureHost) {
     this.partition = lease.partition;
     this.#lease = lease;
     this.#host = host;
     this.#acker = new Acker(lease, this.#watermark, (error) => host.ackOutcome(this, error));
     // Half the broker's window, so that it refills while the other half runs. Without read-ahead nothing would refill.
     this.#ackThreshold = capabilities.readsAhead ? capabilities.window / 2 : Infinity;
+    this.#reachableWindow = capabilities.readsAhead ? Math.min(capabilities.window, host.window) : 1;
   }
 
   /** Aborts when the lease ends. */
@@ -108,12 +122,21 @@ export class Tenure implements PartitionSink {
     this.#handover?.done.resolve();
   }
 
-  /** Returns false if the job is left to the next owner; else it runs until `finished` or `interrupted`. */
-  start({ slot }: Job): boolean {
-    if (slot.index >= this.#barrier) return false;
+  /** False for a job that is left to the next owner. */
+  allows({ slot }: Job): boolean {
+    return slot.index < this.#barrier;
+  }
+
+  /** The job runs until `finished` or `interrupted`. */
+  start({ slot }: Job): void {
     this.#running++;
     if (slot.index >= this.#reach) this.#reach = slot.index + 1;
-    return true;
+  }
+
+  /** Whether no further record can enter the window until this job is finished. */
+  isStalledBy({ slot }: Job): boolean {
+    const { position, span } = this.#watermark;
+    return slot.index === position && (span >= this.#reachableWindow || this.#bytes >= this.#host.bytesPerLease);
   }
 
   finished({ slot, record }: Job): void {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { detached } from '../ambient.ts';
-import { ownPropertyPrefix } from '../limits.ts';
+import { own } from '../own-properties.ts';
 import {
   abortable,
   type HalfMessage,
@@ -16,8 +16,6 @@ import type { OpenTopic, TopicAccess } from '../supervise/topic-access.ts';
 import { deadline, ignore, pause, recoveryDelay, settledOrAborted } from '../util/time.ts';
 import { toRow } from './rows.ts';
 
-/** `<store id> <row token>`. Services with other databases may be asked about the same topic, and must not answer. */
-const rowProperty = `${ownPropertyPrefix}half-row`;
 /** The longest that a transaction waits for the broker; after that its row alone suffices. */
 const brokerPatience = 3000;
 
@@ -64,7 +62,7 @@ export class HalfMessageFlow {
       this.#inHand.add(token);
       const { id, key, timestamp, body } = record;
       const partition = handle.partitionOf(key ?? id);
-      const properties = { ...record.properties, [rowProperty]: `${this.#store.id} ${token}` };
+      const properties = { ...record.properties, [own.halfRow]: `${this.#store.id} ${token}` };
       const half = handle.halfMessages!.prepare({ id, key, partition, timestamp, body, properties }, signal);
       return { token, half: await abortable(half, signal).catch(() => undefined) };
     });
@@ -107,8 +105,9 @@ export class HalfMessageFlow {
     });
   };
 
+  /** Services with other databases may be asked about the same topic, and must not answer. */
   #ownToken(properties: Properties | undefined): string | undefined {
-    const [storeId, token] = properties?.[rowProperty]?.split(' ') ?? [];
+    const [storeId, token] = properties?.[own.halfRow]?.split(' ') ?? [];
     return storeId === this.#store.id ? token : undefined;
   }
 

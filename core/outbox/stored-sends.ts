@@ -2,7 +2,7 @@ import type { TransactionOptions } from '../api/index.ts';
 import { type OpenStore, type OutboxRow, RedomqError } from '../ports/index.ts';
 import type { Outgoing } from '../produce/outgoing.ts';
 import type { Medium, Staged, Unit } from '../transaction/medium.ts';
-import { ignore } from '../util/time.ts';
+import { Turns } from '../util/turns.ts';
 import type { HalfMessageFlow, Prepared } from './half-messages.ts';
 import { toRow } from './rows.ts';
 
@@ -53,18 +53,13 @@ export class StoredSends<Db, Handle> implements Medium<Db, Handle> {
 
   async join(handle: Handle): Promise<Unit<Db>> {
     const joined = await this.#store.transactor.join(handle);
-    let last: Promise<unknown> = Promise.resolve();
-    const inTurn = <R>(step: () => Promise<R>): Promise<R> => {
-      const result = last.then(step);
-      last = result.catch(ignore);
-      return result;
-    };
+    const writes = new Turns();
     return {
       db: joined.db,
       // A send that was made before the savepoint must not be written inside it, and be rolled back with it.
-      savepoint: (work) => last.then(() => joined.savepoint(work)),
+      savepoint: (work) => writes.idle.then(() => joined.savepoint(work)),
       writeThrough: async (records) => {
-        await inTurn(() => joined.write(this.#toRows(records)));
+        await writes.take(() => joined.write(this.#toRows(records)));
         this.#watcher.expectCommit();
       },
     };

@@ -20,6 +20,8 @@ const retryableByCode = {
   BROKER_UNAVAILABLE: true,
   BROKER_REFUSED: false,
   RETENTION_GAP: false,
+  GROUP_ACTIVE: true,
+  BACKLOG_NOT_EMPTY: true,
 
   FOLDER_LOCKED: false,
   LOG_DAMAGED: false,
@@ -31,6 +33,9 @@ const retryableByCode = {
   BUFFER_FULL: true,
   EARLIER_SEND_FAILED: true,
   LEASE_LOST: true,
+  WINDOW_FULL: true,
+  EXPIRED: false,
+  SEQUENCE_GAP: false,
 
   TRANSACTION_ENDED: false,
   TRANSACTION_OVERLAP: false,

@@ -47,8 +47,8 @@ export interface TopicHandle {
   partitionOf(key: string): number;
 
   /**
-   * Stores records of one lane, each partition's in the given order, and resolves once the broker has confirmed or
-   * failed each. A rejection counts as a failure of them all, with the error's `stored`, or else `'maybe'`.
+   * Stores records of one lane, each key's in the given order, and resolves once the broker has confirmed or failed
+   * each. A rejection counts as a failure of them all, with the error's `stored`, or else `'maybe'`.
    *
    * Once a record fails, no later record of its key in that call may be stored.
    *

@@ -37,8 +37,12 @@ export class PartitionQueue {
   readonly resend: Outgoing[] = [];
   readonly #fresh = new Fifo<Outgoing>();
 
+  get length(): number {
+    return this.resend.length + this.#fresh.length;
+  }
+
   get isEmpty(): boolean {
-    return this.resend.length === 0 && this.#fresh.length === 0;
+    return this.length === 0;
   }
 
   push(record: Outgoing): void {

@@ -9,20 +9,26 @@ import type {
   Topic,
 } from '../api/index.ts';
 import { invalidMessage } from '../limits.ts';
-import { parseOptions, positiveDuration } from '../options.ts';
+import { count, parseOptions, positiveDuration, rate } from '../options.ts';
 import { RedomqError } from '../ports/index.ts';
 import type { Runtime } from '../runtime.ts';
-import type { TopicAccess } from '../supervise/topic-access.ts';
 import type { Scope } from '../transaction/scope.ts';
 import { Tally } from '../util/tally.ts';
 import { ignore } from '../util/time.ts';
-import { checkOptionNames, encode, validate } from './encode.ts';
+import { checkOptionNames, Encoder, refusal } from './encode.ts';
 import type { Outgoing } from './outgoing.ts';
 import { type CallTerms, withdrawn } from './send-call.ts';
 import { defaultSendTimeout } from './sender.ts';
+import { Throttle } from './throttle.ts';
 
-const producerOptions = z.strictObject({ timeout: positiveDuration.default(defaultSendTimeout) });
-const messageOptionNames = ['key', 'properties', 'id'];
+const producerOptions = z.strictObject({
+  timeout: positiveDuration.default(defaultSendTimeout),
+  rateLimit: rate.optional(),
+  maxLag: count.optional(),
+});
+/** What a send is left of its timeout, at least, after waiting for its turn. */
+const leastTimeout = 100;
+const messageOptionNames = ['key', 'properties', 'id', 'tag', 'delay', 'ttl', 'sequence'];
 const callOptionNames = new Set(['signal', 'transaction']);
 const sendOptionNames = new Set([...messageOptionNames, ...callOptionNames]);
 const entryNames = new Set(['body', ...messageOptionNames]);
@@ -30,9 +36,10 @@ const entryNames = new Set(['body', ...messageOptionNames]);
 /** Checks and encodes messages, and hands them to the caller's transaction or else to the sender. */
 export class TopicProducer<T> implements Producer<T> {
   readonly topic: Topic<unknown, T>;
-  readonly options: Required<ProducerOptions>;
+  readonly options: Producer['options'];
   readonly #runtime: Runtime;
-  readonly #access: TopicAccess;
+  readonly #encoder: Encoder;
+  readonly #throttle: Throttle | undefined;
   readonly #calls = new Tally();
   readonly #terms: CallTerms;
   #isClosed = false;
@@ -41,20 +48,22 @@ export class TopicProducer<T> implements Producer<T> {
     this.options = Object.freeze(parseOptions('producer()', producerOptions, options));
     this.topic = topic;
     this.#runtime = runtime;
-    this.#access = runtime.topics.accessTo(topic);
+    this.#encoder = new Encoder(topic, runtime.topics);
+    const { rateLimit, maxLag } = this.options;
+    if (rateLimit || maxLag) this.#throttle = new Throttle(runtime, this.#encoder.access, this.options);
     this.#terms = { timeout: this.options.timeout, tally: this.#calls };
   }
 
   get partitions(): number {
-    return this.#access.partitions ?? this.topic.options.partitions;
+    return this.#encoder.access.partitions ?? this.topic.options.partitions;
   }
 
   // Not `async`, which would cost every message a second promise.
   send(body: T, options: SendOptions = {}): Promise<SendResult> {
     try {
       checkOptionNames(options, sendOptionNames);
-      const record = encode(this.topic, this.#access, body, options);
-      return this.#submit([record], { id: record.id }, validate(this.topic, body), options);
+      const record = this.#encoder.encode(body, options);
+      return this.#submit([record], { id: record.id }, this.#encoder.validate(body), options);
     } catch (error) {
       return Promise.reject(error as RedomqError);
     }
@@ -68,8 +77,8 @@ export class TopicProducer<T> implements Producer<T> {
     const records = Array.from(entries, (entry, index) => {
       try {
         checkOptionNames(entry, entryNames);
-        const record = encode(this.topic, this.#access, entry.body, entry);
-        const check = validate(this.topic, entry.body)?.catch((error: unknown) => refuseEntry(index, error));
+        const record = this.#encoder.encode(entry.body, entry);
+        const check = this.#encoder.validate(entry.body)?.catch((error: unknown) => refuseEntry(index, error));
         // A later entry may throw before anyone waits for this check.
         check?.catch(ignore);
         if (check) checks.push(check);
@@ -100,11 +109,15 @@ export class TopicProducer<T> implements Producer<T> {
     const scope = transaction === false ? undefined : ambient?.scope;
     scope?.assertOpen();
     const terms = signal ? { ...this.#terms, signal } : this.#terms;
-    const { callOrder } = this.#access;
-    if (!check && callOrder.isClear) return this.#handOver(records, result, terms, scope);
+    const { callOrder } = this.#encoder.access;
+    const turn = this.#throttle?.admit(records, signal);
+    if (!check && !turn && callOrder.isClear) return this.#handOver(records, result, terms, scope);
 
     const waiters = scope?.pendingSends ?? this.#runtime.work;
-    const inTurn = () => callOrder.after(check, () => this.#handOver(records, result, terms, scope));
+    const end = performance.now() + terms.timeout;
+    const proceed = () =>
+      this.#handOver(records, result, { ...terms, timeout: Math.max(end - performance.now(), leastTimeout) }, scope);
+    const inTurn = () => callOrder.after(check && turn ? Promise.all([check, turn]) : (check ?? turn), proceed);
     return waiters.track(() => this.#calls.track(inTurn));
   }
 
@@ -115,11 +128,10 @@ export class TopicProducer<T> implements Producer<T> {
 }
 
 function checkCallOptions({ signal, transaction }: CallOptions): void {
-  const refuse = (why: string) => new RedomqError('INVALID_OPTION', why, { stored: 'no' });
   if (signal !== undefined && !(signal instanceof AbortSignal))
-    throw refuse('The option signal must be an AbortSignal.');
+    throw refusal('The option signal must be an AbortSignal.');
   if (transaction !== undefined && typeof transaction !== 'boolean')
-    throw refuse('The option transaction must be a boolean.');
+    throw refusal('The option transaction must be a boolean.');
   if (signal?.aborted) throw withdrawn(signal);
 }
 

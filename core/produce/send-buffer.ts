@@ -40,6 +40,15 @@ export class SendBuffer {
     return waits;
   }
 
+  /** For a call that waits elsewhere first. Returns the function that gives the room back. */
+  reserve(bytes: number): () => void {
+    const waits = this.enter(bytes);
+    return () => {
+      this.release(bytes);
+      this.leave(waits);
+    };
+  }
+
   release(bytes: number): void {
     this.#bytes -= bytes;
   }

@@ -22,6 +22,10 @@ export class SendQueues {
     return this.#queues;
   }
 
+  get length(): number {
+    return [...this.inFlight.values(), ...this.#queues].reduce((total, { length }) => total + length, 0);
+  }
+
   get isEmpty(): boolean {
     return this.inFlight.size === 0 && this.#queues.every((queue) => queue.isEmpty);
   }

@@ -37,6 +37,10 @@ export class Sender {
     }
   }
 
+  unsettled(topic: TopicAccess): number {
+    return this.#senders.get(topic)?.unsettled ?? 0;
+  }
+
   /** Fails whatever is still unsettled. */
   close(): void {
     this.#closed = new RedomqError('CLOSED', 'The client closed before the broker confirmed the send.', {

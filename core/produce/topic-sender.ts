@@ -3,8 +3,9 @@ import { type AppendFailure, type AppendFailures, RedomqError, toRedomqError } f
 import type { Reporter } from '../reporter.ts';
 import { interrupted, type OpenTopic } from '../supervise/topic-access.ts';
 import { Alarm } from '../util/alarm.ts';
-import { pause, recoveryDelay, sharedController } from '../util/time.ts';
-import { isCaughtUp } from './growth.ts';
+import { Tally } from '../util/tally.ts';
+import { pause, recoveryDelay, settledOrAborted, sharedController } from '../util/time.ts';
+import { backlogOf } from './lag.ts';
 import type { Outgoing } from './outgoing.ts';
 import { Batch } from './partition-queue.ts';
 import type { Outlet, Route } from './route.ts';
@@ -17,10 +18,11 @@ export class TopicSender {
   readonly #queues = new SendQueues();
   readonly #expiry = new Alarm(() => this.#expire());
   readonly #laneControllers = new Map<number, AbortController>();
+  readonly #appends = new Tally();
   readonly #closing = sharedController();
   #isFlushDue = false;
   #isOpening = false;
-  #enqueued = 0;
+  #isHeld = false;
   #lastError: RedomqError | undefined;
 
   constructor(topic: Route, reporter: Reporter) {
@@ -29,8 +31,11 @@ export class TopicSender {
     topic.onRefresh.add((open) => void this.#adoptGrowth(open));
   }
 
+  get unsettled(): number {
+    return this.#queues.length;
+  }
+
   enqueue(record: Outgoing, deadline: number): void {
-    this.#enqueued++;
     this.#queues.push(record);
     this.#expiry.ringBy(deadline);
     this.#scheduleFlush();
@@ -54,6 +59,7 @@ export class TopicSender {
     this.#isFlushDue = false;
     const queues = this.#queues;
     if (queues.isEmpty) return this.#recovered();
+    if (this.#isHeld) return;
     const open = this.#topic.current;
     if (!open) return void this.#open();
     if (queues.partitions === 0 || open.handle.partitions < queues.partitions) {
@@ -100,6 +106,7 @@ export class TopicSender {
       record.stored = 'maybe';
     }
     this.#queues.inFlight.set(lane, records);
+    this.#appends.begin();
     let failures: AppendFailures;
     try {
       failures = await open.handle.append(records, signal);
@@ -109,6 +116,7 @@ export class TopicSender {
       failures = new Map(records.map((_, index) => [index, failure]));
     }
     this.#queues.inFlight.delete(lane);
+    this.#appends.end();
     if (failures.size > 0) {
       this.#handleFailures(open, records, failures, wasUncertain);
     } else {
@@ -184,12 +192,19 @@ export class TopicSender {
     if (this.#queues.isEmpty || this.#closing.signal.aborted) this.#recovered();
   }
 
-  /** New partitions move keys, which keeps their order only if nothing of theirs is left in the old ones. */
+  /** New partitions move keys, which keeps their order only if sends pause until the old ones are empty. */
   async #adoptGrowth(open: OpenTopic): Promise<void> {
     const queues = this.#queues;
-    if (open.handle.partitions <= queues.partitions || !queues.isEmpty) return;
-    const enqueued = this.#enqueued;
-    if ((await isCaughtUp(this.#topic.spec.name, open.link)) && enqueued === this.#enqueued) queues.place(open.handle);
+    if (this.#isHeld || queues.partitions === 0 || open.handle.partitions <= queues.partitions) return;
+    this.#isHeld = true;
+    await settledOrAborted(this.#appends.idle(), AbortSignal.timeout(1000));
+    // Without admin calls, the broker places the keys itself.
+    const isClear = async () =>
+      !open.link.connection.admin || (await backlogOf(this.#topic.spec.name, open.link, async () => open)) === 0;
+    const isQuiet = this.#appends.count === 0 && queues.all.every(({ resend }) => resend.length === 0);
+    if (isQuiet && (await isClear().catch(() => false))) queues.place(open.handle);
+    this.#isHeld = false;
+    this.#scheduleFlush();
   }
 
   #degraded(error: RedomqError): void {

@@ -1,5 +1,6 @@
 import { detached } from '../ambient.ts';
-import { ownNamePrefix } from '../limits.ts';
+import { levelled } from '../delay/levelled-handle.ts';
+import { isDelayTopic, keeperGroup } from '../own-topics.ts';
 import { abortable, type GroupSpec, RedomqError, type TopicHandle, type TopicSpec } from '../ports/index.ts';
 import { CallOrder } from '../produce/call-order.ts';
 import type { Link, Supervisor } from './supervisor.ts';
@@ -11,7 +12,7 @@ export interface OpenTopic {
 }
 
 export function groupSpec(name: string, from: GroupSpec['from']): GroupSpec {
-  return { name, from, aside: name.startsWith(ownNamePrefix) };
+  return { name, from, aside: name === keeperGroup };
 }
 
 /** A client's one way to a topic, through every connection that the client comes to have. */
@@ -79,7 +80,7 @@ export class TopicAccess {
     const known = this.current;
     if (!known) return;
     const { link } = known;
-    const handle = await link.connection.openTopic({ ...this.spec, autoCreate: false }, link.signal).catch(() => null);
+    const handle = await this.#openHandle({ ...this.spec, autoCreate: false }, link).catch(() => null);
     if (!handle || this.current !== known) return;
     const open = handle.partitions === known.handle.partitions ? known : this.#use({ ...known, handle });
     for (const notify of this.onRefresh) notify(open);
@@ -87,10 +88,15 @@ export class TopicAccess {
 
   async #openOn(link: Link): Promise<OpenTopic> {
     const groups = this.groups;
-    const handle = await link.connection.openTopic(this.spec, link.signal);
+    const handle = await this.#openHandle(this.spec, link);
     // In turn, so that the first one declared is the topic's first group.
     for (const group of groups) await handle.ensureGroup(groupSpec(group, 'earliest'), link.signal);
     return { handle, link, lanes: link.connection.capabilities.appendLanes };
+  }
+
+  async #openHandle(spec: TopicSpec, { connection, signal }: Link): Promise<TopicHandle> {
+    const handle = await connection.openTopic(spec, signal);
+    return isDelayTopic(spec.name) ? levelled(handle) : handle;
   }
 
   #use(open: OpenTopic): OpenTopic {

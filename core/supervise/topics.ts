@@ -3,8 +3,8 @@ import type { Topic } from '../api/index.ts';
 import { RedomqError, type TopicSpec } from '../ports/index.ts';
 import { checkTopic } from '../topic.ts';
 import { ignore } from '../util/time.ts';
-import type { Supervisor } from './supervisor.ts';
-import { TopicAccess } from './topic-access.ts';
+import type { Link, Supervisor } from './supervisor.ts';
+import { type OpenTopic, TopicAccess } from './topic-access.ts';
 
 export interface TopicDefaults {
   readonly autoCreate: boolean;
@@ -51,6 +51,26 @@ export class Topics {
     access.include(groups);
     if (!known) this.onFirstUse?.(access);
     return access;
+  }
+
+  known(name: string): TopicAccess | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** Opens an existing topic by its name alone, without making this client one of its users. */
+  peek(name: string, link: Link): Promise<OpenTopic> {
+    const { maxBodyBytes } = this.#defaults;
+    const spec = {
+      name,
+      partitions: 1,
+      replication: undefined,
+      retention: undefined,
+      maxBodyBytes,
+      halfMessages: false,
+    };
+    return new TopicAccess({ ...spec, ...this.known(name)?.spec, autoCreate: false }, this.#supervisor).open(
+      link.signal,
+    );
   }
 
   close(): void {
