@@ -90,6 +90,8 @@ export const rocketmq: Recipe<RocketMqExtras> = {
           autoCreateTopicEnable: false,
           autoCreateSubscriptionGroup: false,
           transactionCheckInterval: 1000,
+          // A loaded machine would otherwise turn away any send that has waited 200 ms.
+          brokerFastFailureEnable: false,
           transactionTimeOut: 1000,
           mappedFileSizeCommitLog: 128 * 2 ** 20,
           maxHashSlotNum: 500_000,
