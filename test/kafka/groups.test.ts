@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { withServer } from '../conformance/servers.ts';
 import { api, proxyTo } from './proxy.ts';
@@ -107,6 +108,20 @@ await withServer('kafka', ({ url }) => {
     await using successor = await join(topic.handle);
     await (await held).release();
     expect([await topic.lag('g'), successor.leases.size]).toEqual([[1], 1]);
+  });
+
+  test('a commit that takes longer than the session costs no lease', async () => {
+    await using topic = await newTopic(url);
+    await topic.handle.append([record('a')], never);
+    await using scene = await joinByProxy(topic.name, '?sessionTimeout=2000');
+    await until(() => scene.member.records.length === 1);
+    const held = scene.proxy.hold(api.OffsetCommit);
+    const acking = scene.member.leases.get(0).ack(scene.member.records[0].receipt, true);
+    const { release } = await held;
+    expect(await Promise.race([acking, sleep(2500, 'unconfirmed')])).toBe('unconfirmed');
+    await release();
+    await acking;
+    expect([await topic.lag('g'), scene.member.lost]).toEqual([[0], []]);
   });
 
   test('a member that is cut off gives up its partitions before its successor gets them', async () => {

@@ -13,11 +13,11 @@ export async function proxyTo(url: string) {
   const server = createServer((client) => {
     const broker = connect({ host, port: Number(port) });
     const asked = new Map();
-    let holding = false;
+    let behindHeld: Buffer[] | undefined;
     for (const socket of [client, broker]) {
       sockets.add(socket.setNoDelay().on('error', () => {}));
     }
-    client.on('close', () => holding || silent || broker.destroy());
+    client.on('close', () => behindHeld || silent || broker.destroy());
     broker.on('close', () => silent || client.destroy());
     onFrames(client, (frame) => {
       if (silent) return;
@@ -26,9 +26,14 @@ export async function proxyTo(url: string) {
       traps.delete(key);
       const answered = Promise.withResolvers();
       asked.set(frame.readInt32BE(8), { key, trap, answered });
+      if (behindHeld) return void behindHeld.push(frame);
       if (trap?.kind !== 'hold') return void broker.write(frame);
-      holding = true;
-      const release = () => (broker.write(frame), answered.promise);
+      behindHeld = [];
+      const release = () => {
+        broker.write(Buffer.concat([frame, ...behindHeld]));
+        behindHeld = undefined;
+        return answered.promise;
+      };
       trap.resolve({ release, cut: () => client.destroy() });
     });
     onFrames(broker, (frame) => {
@@ -55,7 +60,7 @@ export async function proxyTo(url: string) {
     silence: () => void (silent = true),
     /** The broker carries out the next such request, and the client's socket is cut in place of the answer. */
     loseAnswer: (key: number) => void traps.set(key, { kind: 'lose answer' }),
-    /** Keeps the next such request from the broker until `release`, which resolves once it is answered. */
+    /** Holds up the next such request, and its socket, until `release`, which resolves once it is answered. */
     hold: (key: number) => new Promise((resolve) => traps.set(key, { kind: 'hold', resolve })),
     async [Symbol.asyncDispose]() {
       cut();

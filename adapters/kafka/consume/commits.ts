@@ -3,21 +3,26 @@ import { commitOffsets } from '../offsets.ts';
 import { leaseLost, type PartitionLease } from './lease.ts';
 import type { Session } from './session.ts';
 
+interface Committing {
+  /** The rebalance that is under way. */
+  round(): Promise<void> | undefined;
+  failed(error: unknown): void;
+}
+
 /** A member's commits: one request at a time, for all the partitions that asked meanwhile. */
 export class Commits {
   readonly #session: Session;
   readonly #topic: string;
   readonly #signal: AbortSignal;
-  readonly #round: () => Promise<void> | undefined;
+  readonly #member: Committing;
   #next: { readonly offsets: Map<PartitionLease, number>; readonly sent: Promise<Set<PartitionLease>> } | undefined;
   #last: Promise<unknown> = Promise.resolve();
 
-  /** `round` gives the rebalance that is under way. */
-  constructor(session: Session, topic: string, signal: AbortSignal, round: () => Promise<void> | undefined) {
+  constructor(session: Session, topic: string, signal: AbortSignal, member: Committing) {
     this.#session = session;
     this.#topic = topic;
     this.#signal = signal;
-    this.#round = round;
+    this.#member = member;
   }
 
   async commit(lease: PartitionLease, offset: number): Promise<void> {
@@ -44,8 +49,14 @@ export class Commits {
       if (live.length === 0) return new Set();
       const { committer, link } = this.#session;
       const byPartition = new Map(live.map(([{ partition }, offset]) => [partition, offset]));
-      const errorCode = await commitOffsets(link, committer, this.#topic, byPartition, this.#signal);
-      const round = this.#round();
+      const errorCode = await commitOffsets(link, committer, this.#topic, byPartition, this.#signal).catch(
+        (error: unknown) => {
+          // It may still land, on top of a later one. Only a new generation rules that out.
+          this.#member.failed(error);
+          throw error;
+        },
+      );
+      const round = this.#member.round();
       const overtaken =
         round !== undefined || committer.groupGenerationId !== this.#session.committer.groupGenerationId;
       if (!overtaken || !is(errorCode, 'ILLEGAL_GENERATION', 'REBALANCE_IN_PROGRESS')) {

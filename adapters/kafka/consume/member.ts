@@ -41,7 +41,7 @@ export class Member {
         this.#lease(lease.partition, offset).passTo(offset);
       },
     });
-    const commits = new Commits(this.#session, topic, signal, () => this.#round);
+    const commits = new Commits(this.#session, topic, signal, { failed, round: () => this.#round });
     this.#owner = {
       decompress: cluster.client.decompress,
       valid: () => this.#session.valid,

@@ -28,8 +28,8 @@ export class Session {
   readonly #signal: AbortSignal;
   readonly #events: SessionEvents;
   #coordinator!: Address;
-  /** For heartbeats and offsets. */
-  link!: Link;
+  #heartbeats!: Link;
+  #offsets: Link | undefined;
   #memberId = '';
   #generation = -1;
   #negotiating = false;
@@ -52,6 +52,13 @@ export class Session {
     return { groupId: this.#groupId, memberId: this.#memberId, groupGenerationId: this.#generation };
   }
 
+  /** For offsets. A commit waits for the coordinator's followers, and heartbeats must not wait behind it. */
+  get link(): Link {
+    this.#signal.throwIfAborted();
+    if (this.#offsets?.ended !== false) this.#offsets = this.#cluster.dial(this.#coordinator);
+    return this.#offsets;
+  }
+
   /** False once the coordinator may have given this member's partitions away. */
   get valid(): boolean {
     return performance.now() < this.#validUntil;
@@ -60,7 +67,7 @@ export class Session {
   async open(): Promise<void> {
     this.#coordinator = await onceSettled(this.#signal, () => this.#cluster.coordinator(this.#groupId, this.#signal));
     this.#signal.throwIfAborted();
-    this.link = this.#cluster.dial(this.#coordinator);
+    this.#heartbeats = this.#cluster.dial(this.#coordinator);
   }
 
   /** Takes part in a round, and resolves to the partitions that this member may hold. */
@@ -89,7 +96,8 @@ export class Session {
 
   /** Never rejects: if the coordinator does not hear of it, the session times out. */
   async leave(): Promise<void> {
-    using own = this.link;
+    using own = this.#heartbeats;
+    this.#offsets?.[Symbol.dispose]();
     if (this.#memberId === '') return;
     const signal = AbortSignal.timeout(LEAVE_TIMEOUT);
     const tell = (link: Link) => link.call('LeaveGroup', this.committer, signal);
@@ -145,7 +153,7 @@ export class Session {
       await pause(settling ? HEARTBEAT_AFTER_ROUND : HEARTBEAT, this.#signal);
       const { committer } = this;
       const sentAt = performance.now();
-      const answer = await this.link.call('Heartbeat', committer, this.#signal);
+      const answer = await this.#heartbeats.call('Heartbeat', committer, this.#signal);
       const overtaken = this.#negotiating || committer.groupGenerationId !== this.#generation;
       if (overtaken && is(answer.errorCode, 'ILLEGAL_GENERATION')) continue;
       const rebalancing = is(answer.errorCode, 'REBALANCE_IN_PROGRESS');
