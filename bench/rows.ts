@@ -134,7 +134,7 @@ export const rows: readonly Row[] = [
   row(
     'postgres',
     'drain',
-    { [OUTBOX]: 100_000, 'pg-boss': 40_000, [PG_OUTBOX]: 2_000 },
+    { [OUTBOX]: 100_000, 'pg-boss': 40_000, [PG_OUTBOX]: 3_000 },
     rate(OUTBOX, ['pg-boss'], 2),
     rate(OUTBOX, [PG_OUTBOX], 20),
   ),

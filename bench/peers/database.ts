@@ -10,7 +10,9 @@ export function insertOrder(db: Pick<ClientBase, 'query'>, { n, key }: Order): P
 }
 
 export async function openDatabase(site: Site) {
-  const pool = new Pool({ connectionString: site.url, max: CONNECTIONS });
+  const pool = new Pool({ connectionString: site.url, max: CONNECTIONS, idleTimeoutMillis: 0 });
+  // A connection that was opened during the run would show as latency.
+  if (!site.creates) await Promise.all(Array.from({ length: CONNECTIONS }, () => pool.query('SELECT')));
   if (site.creates) await pool.query('CREATE TABLE orders (n integer PRIMARY KEY, key text NOT NULL)');
   return {
     pool,

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientBase } from 'pg';
 import {
   DatabaseSetup,
@@ -21,6 +22,12 @@ const SETUP = {
   nextMessagesName: 'next_outbox_messages',
 } as const;
 
+/**
+ * By default its first hundred polls take one message each, and it polls while handlers run. Such a poll collides with
+ * their row locks, and each message that loses waits 5 s. So it polls only when all have finished.
+ */
+const wholeBatches = async (running: number) => (running > 0 ? sleep(1, 0) : BATCH);
+
 export async function open(site: Site): Promise<Client> {
   const database = await openDatabase(site);
   if (site.creates) {
@@ -38,8 +45,6 @@ export async function open(site: Site): Promise<Client> {
       nextMessagesFunctionName: SETUP.nextMessagesName,
       nextMessagesBatchSize: BATCH,
       nextMessagesPollingIntervalInMs: 50,
-      // Its poll can collide with its own handler's row lock. The message then waits this long: 5 s by default.
-      nextMessagesLockInMs: 100,
       // Its defaults for an outbox.
       enableMaxAttemptsProtection: false,
       enablePoisonousMessageProtection: false,
@@ -65,8 +70,7 @@ export async function open(site: Site): Promise<Client> {
         config,
         { handle: async ({ payload }) => listener(payload as Order) },
         logger,
-        // By default, its first hundred polls take one message each.
-        { batchSizeStrategy: () => Promise.resolve(BATCH) },
+        { batchSizeStrategy: wholeBatches },
       );
     },
     audit: database.audit('SELECT payload AS body FROM outbox'),
