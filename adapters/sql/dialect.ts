@@ -32,8 +32,13 @@ export interface Dialect {
   readonly now: Sql;
   /** Goes before the store's own statements, in their transaction. */
   readonly preamble: readonly Sql[];
-  /** `check` fails as `'ended'` unless it runs in the transaction in which `set` did. */
-  readonly mark: { readonly set: Sql; readonly check: Sql };
+  readonly mark: {
+    readonly set: Sql;
+    /** Fails as `'ended'` unless it runs in the transaction in which `set` did. */
+    readonly check: Sql;
+    /** `now`, in a form that fails as `check` does. An insert that uses it saves that statement. */
+    readonly checkedNow?: Sql;
+  };
 
   /** An insert that passes over rows whose key exists, waiting for any open transaction that wrote one. */
   insertNew(into: Sql): Sql;

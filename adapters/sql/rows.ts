@@ -15,8 +15,8 @@ function sizeOf({ head, body }: OutboxRow): number {
   return Buffer.byteLength(head) + body.length;
 }
 
-function valuesOf({ dialect }: Database, row: OutboxRow): Sql {
-  return sql`${row.destination}, ${row.topic}, ${row.keyHash}, ${sizeOf(row)}, ${row.head}, ${row.body}, ${dialect.now}`;
+function valuesOf(row: OutboxRow, now: Sql): Sql {
+  return sql`${row.destination}, ${row.topic}, ${row.keyHash}, ${sizeOf(row)}, ${row.head}, ${row.body}, ${now}`;
 }
 
 /** Splits rows into what one statement can carry, where a byte may take two hex digits. */
@@ -52,14 +52,14 @@ export function lockKeys({ dialect, tables }: Database, rows: readonly OutboxRow
   return dialect.lockKeys(tables, keyHashes, exclusive);
 }
 
-export function insertRows(database: Database, rows: readonly OutboxRow[]): Sql {
-  const values = rows.map((row) => sql`(${valuesOf(database, row)})`);
-  return sql`INSERT INTO ${database.tables('outbox')} (${rowColumns}) VALUES ${values}`;
+export function insertRows({ dialect, tables }: Database, rows: readonly OutboxRow[]): Sql {
+  const values = rows.map((row) => sql`(${valuesOf(row, dialect.mark.checkedNow ?? dialect.now)})`);
+  return sql`INSERT INTO ${tables('outbox')} (${rowColumns}) VALUES ${values}`;
 }
 
-export function insertHalves(database: Database, rows: readonly HalfRow[]): Sql {
-  const values = rows.map((row) => sql`(${row.token}, ${halfState.unsent}, ${valuesOf(database, row)})`);
-  return sql`INSERT INTO ${database.tables('halves')} (token, state, ${rowColumns}) VALUES ${values}`;
+export function insertHalves({ dialect, tables }: Database, rows: readonly HalfRow[]): Sql {
+  const values = rows.map((row) => sql`(${row.token}, ${halfState.unsent}, ${valuesOf(row, dialect.now)})`);
+  return sql`INSERT INTO ${tables('halves')} (token, state, ${rowColumns}) VALUES ${values}`;
 }
 
 /** The test is part of the statement, since the owner's ROLLBACK can slip in between any two. */

@@ -78,7 +78,8 @@ export class Running<Db> extends SqlUnit<Db> implements StoreUnit<Db> {
   /** Writes all rows but those that can travel with COMMIT, and returns the statements for these. */
   async finish(rows: readonly OutboxRow[]): Promise<Sql[]> {
     const { database } = this;
-    let statements = [database.dialect.mark.check, ...lockKeys(database, rows, false)];
+    const { check, checkedNow } = database.dialect.mark;
+    let statements = [...(checkedNow && rows.length > 0 ? [] : [check]), ...lockKeys(database, rows, false)];
     const groups = split(database, rows);
     for (const group of groups) {
       statements.push(insertRows(database, group));

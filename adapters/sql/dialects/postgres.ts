@@ -50,8 +50,10 @@ export const postgresDialect: Dialect = {
   ],
   // Not a savepoint, which would make a subtransaction of all the user's work. SET takes no snapshot.
   mark: {
-    set: sql`SET LOCAL redomq.running = on`,
-    check: sql`SELECT current_setting('redomq.running')::boolean`,
+    set: sql`SET LOCAL redomq.running = 1000`,
+    check: sql`SELECT current_setting('redomq.running')::float8`,
+    // The mark's value is the factor from seconds to milliseconds.
+    checkedNow: sql`(date_part('epoch', statement_timestamp()) * current_setting('redomq.running')::float8)::bigint`,
   },
 
   join: {
