@@ -149,8 +149,8 @@ const auth = {
     const handle = await connection.openTopic(spec('wide'), never);
     expect(handle.partitions).toBe(5);
     const failures = await handle.append(toAll(handle), never);
-    expect([...failures].map(([index, { error, stored }]) => [index, error.retryable, stored]).sort()).toEqual(
-      range(3).map((index) => [index, true, 'no']),
+    expect(new Set([...failures].map(([index, { error, stored }]) => [index, error.retryable, stored]))).toEqual(
+      new Set(range(3).map((index) => [index, true, 'no'])),
     );
     await using member = await join(handle, { acks: true });
     expect((await member.take(2)).sort()).toEqual(['3', '4']);

@@ -56,7 +56,7 @@ export async function newTopic(url: string, more = {}) {
   };
 }
 
-export function record(handle, body: string | number, key: string | undefined = undefined, more = {}) {
+export function record(handle, body: string | number, key?: string, more = {}) {
   const partition = key === undefined ? 0 : handle.partitionOf(key);
   return { id: randomUUID(), key, partition, timestamp: Date.now(), body: Buffer.from(String(body)), ...more };
 }

@@ -131,6 +131,15 @@ await withServer('rocketmq', ({ url }) => {
     await sleep(2);
     const between = Date.now();
     await send(topic.handle, ['c']);
+    // An operator's reset that no member has read yet does not stand in the way.
+    using operator = await remoting(url);
+    await operator.request('resetOffset', {
+      topic: topic.name,
+      group: `${topic.name}|g`,
+      queueId: -1,
+      timestamp: 0,
+      isForce: true,
+    });
     const lags = [];
     for (const to of ['end', between, 'start', Date.now() + 1000, 0]) {
       await topic.admin.seek(topic.name, 'g', to, never);

@@ -72,7 +72,7 @@ export class Groups {
   async seek(route: Route, name: string, to: 'start' | 'end' | number): Promise<void> {
     await awaitDispatch(this.#brokers, route);
     const seek = async (offsets: Offsets) =>
-      offsets.moveTo(await (typeof to === 'number' ? offsets.at(to) : offsets[to]()));
+      offsets.seek(await (typeof to === 'number' ? offsets.at(to) : offsets[to]()));
     await Promise.all(this.#offsets(route, nativeGroup(route.name, name)).map(seek));
   }
 

@@ -79,7 +79,7 @@ export class Hold {
   }
 
   async #moveTo(position: number): Promise<void> {
-    await this.#calls.offsets.moveTo(position);
+    if (!(await this.#calls.offsets.moveTo(position))) throw leaseLost('the group was reset');
     this.#position = position;
   }
 

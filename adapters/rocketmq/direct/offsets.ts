@@ -23,8 +23,24 @@ export class Offsets {
     return reply.code === Status.ok ? Number(reply.fields.offset) : undefined;
   }
 
-  async moveTo(commitOffset: number): Promise<void> {
-    await this.#brokers.request(this.#broker, 'setGroupOffset', { ...this.#fields, commitOffset });
+  /** False if the broker ignored it, as it does from an operator's reset until the next read. */
+  async moveTo(commitOffset: number): Promise<boolean> {
+    const reply = await this.#brokers.request(this.#broker, 'setGroupOffset', { ...this.#fields, commitOffset });
+    return !reply.remark.includes('previously reset');
+  }
+
+  /** Like `moveTo`, but it also overrides a reset. */
+  async seek(offset: number): Promise<void> {
+    if (await this.moveTo(offset)) return;
+    const { topic, consumerGroup: group, queueId } = this.#fields;
+    await this.#brokers.request(this.#broker, 'resetOffset', {
+      topic,
+      group,
+      queueId,
+      offset,
+      timestamp: 0,
+      isForce: true,
+    });
   }
 
   start(): Promise<number> {

@@ -26,6 +26,7 @@ export const requests = {
   deleteTopic: [215, 'delete'],
   deleteRoute: [216, 'delete the route of'],
   values: [219, 'list settings on the name server'],
+  resetOffset: [222, "reset a group's position on"],
   systemTopics: [305, "list the broker's own topics"],
   send: [310, 'store a half message'],
   sendBatch: [320, 'store messages'],

@@ -61,11 +61,11 @@ export class Session implements AsyncDisposable {
 
 function checkGroup({ topic, group }: Role, { ordered, maxAttempts }: GroupSettings): void {
   if (!group || (ordered && maxAttempts > RETRIES_OUT_OF_REACH)) return;
-  const nextStep = `Add namesrv to the URL, or run: mqadmin updateSubGroup -n NAMESRV -c CLUSTER -g '${group}' -o true -r ${RETRIES_OUT_OF_REACH}`;
   // Left to itself, the broker starts a group at the last message once the first is no longer in memory.
-  const start = `mqadmin resetOffsetByTime -n NAMESRV -g '${group}' -t '${topic}' -s 0`;
-  if (ordered === undefined)
-    throw new RedomqError('GROUP_NOT_FOUND', `RocketMQ has no group "${group}". ${nextStep} && ${start}`);
+  const nextStep =
+    `Add namesrv to the URL, or run "mqadmin updateSubGroup -n NAMESRV -c CLUSTER -g '${group}' -o true -r ${RETRIES_OUT_OF_REACH}" ` +
+    `and, for a new group, "mqadmin resetOffsetByTime -n NAMESRV -g '${group}' -t '${topic}' -s 0".`;
+  if (ordered === undefined) throw new RedomqError('GROUP_NOT_FOUND', `RocketMQ has no group "${group}". ${nextStep}`);
   const fault = ordered ? `drops a message after ${maxAttempts} deliveries` : 'does not consume in order';
   throw new RedomqError('TOPOLOGY_MISMATCH', `RocketMQ's group "${group}" ${fault}. ${nextStep}`);
 }
