@@ -1,16 +1,14 @@
 // Order processing on any backend: `npm start`, or `REDOMQ_URL=kafka://localhost:9092 npm start`.
-import { mkdtempDisposable } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { Conflict, connect, topic } from 'redomq';
+import { Conflict, topic } from 'redomq';
+import { connectExample } from './support.ts';
 
 interface Order {
   customer: string;
   number: number;
 }
 
-await using scratch = await mkdtempDisposable(join(tmpdir(), 'redomq-example-'));
-await using mq = await connect(process.env['REDOMQ_URL'] || `file:${scratch.path}`);
+await using stack = new AsyncDisposableStack();
+const mq = await connectExample(stack);
 
 // One partition, to show that keys are independent even there.
 const orders = topic<Order>('example-orders', { partitions: 1, groups: ['billing'] });
