@@ -8,6 +8,8 @@ export interface Contender {
   readonly ordered?: 'always' | 'consuming';
 }
 
+const feature = (variant: string) => ({ peer: 'redomq-features', variant, ordered: 'always' }) as const;
+
 export const contenders = {
   redomq: { peer: 'redomq', ordered: 'always' },
   'redomq on file:': { peer: 'redomq-file', ordered: 'always' },
@@ -15,6 +17,19 @@ export const contenders = {
   'redomq, by proxy': { peer: 'redomq', variant: 'proxy', partner: 'redomq', ordered: 'always' },
   'redomq outbox': { peer: 'redomq-outbox', ordered: 'always' },
   'redomq outbox, small backlog': { peer: 'redomq-outbox', ordered: 'always' },
+  'no feature': feature('no feature'),
+  ttl: feature('ttl'),
+  delay: feature('delay'),
+  tags: feature('tags'),
+  filter: feature('filter'),
+  timeout: feature('timeout'),
+  rateLimit: feature('rateLimit'),
+  maxLag: feature('maxLag'),
+  'at most once': feature('at most once'),
+  resequence: feature('resequence'),
+  batches: feature('batches'),
+  'dead letters': feature('dead letters'),
+  redrive: feature('redrive'),
   BullMQ: { peer: 'bullmq' },
   kafkajs: { peer: 'kafkajs', partner: 'platformatic', ordered: 'consuming' },
   '@platformatic/kafka': { peer: 'platformatic', ordered: 'consuming' },

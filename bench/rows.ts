@@ -51,6 +51,21 @@ export const rows: readonly Row[] = [
   row('file', 'send', { [FILE]: 300_000, BullMQ: 30_000 }, rate(FILE, ['BullMQ'], 10, 5)),
   row('file', 'consume', { [FILE]: 500_000, BullMQ: 25_000 }, rate(FILE, ['BullMQ'], 20, 5)),
   row('file', 'lone', { [FILE]: 2_000, BullMQ: 2_000 }, loneSend(FILE, 'BullMQ')),
+  row('file', 'sending', { 'no feature': 100_000, ttl: 100_000, delay: 50_000, rateLimit: 100_000, maxLag: 100_000 }),
+  row('file', 'consuming', {
+    'no feature': 200_000,
+    ttl: 100_000,
+    tags: 100_000,
+    filter: 200_000,
+    timeout: 200_000,
+    rateLimit: 200_000,
+    batches: 200_000,
+    resequence: 100_000,
+    'at most once': 50_000,
+    delay: 50_000,
+    'dead letters': 30_000,
+    redrive: 30_000,
+  }),
   row('file', 'backlog', { [FILE]: MILLION }, smallProcess(FILE)),
 
   row(

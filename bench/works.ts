@@ -12,6 +12,8 @@ export const works = {
   consume: { title: 'consume a backlog', role: 'consume' },
   ordered: { title: 'key order with a 5 ms listener', role: 'consume', listenerMs: 5 },
   backlog: { title: 'a backlog of a million', role: 'consume', once: true },
+  sending: { title: '256 callers, with one feature in use', role: 'send', callers: 256 },
+  consuming: { title: 'consume a backlog, with one feature in use', role: 'consume' },
   transact: { title: 'transactions on 16 connections, relay off', role: 'send', callers: 16 },
   drain: { title: 'relay a backlog', role: 'consume' },
   latency: { title: 'from commit to listener, at 100 a second', role: 'trickle', perSecond: 100 },
