@@ -1,7 +1,7 @@
 import { detached } from './ambient.ts';
 import type { ClientEvents, DeadLetterEvent, Problem } from './api/index.ts';
 import { printable, quote } from './limits.ts';
-import { messageOf, RedomqError } from './ports/index.ts';
+import { type ErrorCode, messageOf, RedomqError } from './ports/index.ts';
 
 type Handler<E extends keyof ClientEvents> = (payload: ClientEvents[E]) => unknown;
 
@@ -13,6 +13,7 @@ export class Reporter {
     deadLetter: new Set(),
   };
   readonly #problems = new Map<object, Problem>();
+  readonly #told = new Map<object, ErrorCode>();
 
   handlersOf<E extends keyof ClientEvents>(event: E): Set<Handler<E>> {
     if (Object.hasOwn(this.#handlers, event)) return this.#handlers[event];
@@ -53,13 +54,15 @@ export class Reporter {
 
   /** Like `degraded`, with an `error` event for each new kind of failure rather than for each try. */
   failing(owner: object, source: string, error: RedomqError): void {
-    const isNews = this.#problems.get(owner)?.error.code !== error.code;
     this.degraded(owner, source, error);
-    if (isNews) this.error(error);
+    if (this.#told.get(owner) === error.code) return;
+    this.#told.set(owner, error.code);
+    this.error(error);
   }
 
   recovered(owner: object): void {
     this.#problems.delete(owner);
+    this.#told.delete(owner);
   }
 }
 

@@ -53,7 +53,7 @@ export class OutboxService<Db, Handle> implements OutboxControl {
     const start = (loop: () => Promise<void>) => void this.#loops.push(detached(loop));
     const every = (interval: number, chore: () => Promise<void>) =>
       start(() => repeat(chore, interval, runtime.reporter, signal));
-    runtime.topics.onFirstUse = (topic) => topic.spec.halfMessages && start(() => halves.answerChecks(topic, signal));
+    runtime.topics.onDeclared = (topic) => topic.spec.halfMessages && start(() => halves.answerChecks(topic, signal));
     every(settings.refreshInterval, () => reportUnrelayed(store, relay && destination, runtime.reporter));
     every(settings.refreshInterval, () => pruneInbox(store, signal));
     if (!relay) return;

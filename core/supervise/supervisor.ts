@@ -48,7 +48,9 @@ export class Supervisor {
   async start({ duringOutage }: { duringOutage: boolean }): Promise<void> {
     const connection = await detached(() => this.#connect()).catch((error: RedomqError) => {
       if (!duringOutage || !error.retryable) throw error;
-      return this.#down(error);
+      // Nobody can listen yet, so the event is left to the next attempt.
+      this.#reporter.degraded(this, 'connection', (this.outage = error));
+      return undefined;
     });
     this.#supervising = detached(() => this.#supervise(connection));
   }

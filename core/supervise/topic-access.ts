@@ -17,7 +17,7 @@ export function groupSpec(name: string, from: GroupSpec['from']): GroupSpec {
 
 /** A client's one way to a topic, through every connection that the client comes to have. */
 export class TopicAccess {
-  readonly spec: TopicSpec;
+  spec: TopicSpec;
   readonly callOrder = new CallOrder();
   /** Called after each look at the broker's partition count. */
   readonly onRefresh = new Set<(open: OpenTopic) => void>();
@@ -54,6 +54,11 @@ export class TopicAccess {
       this.#groups.add(group);
       this.forget();
     }
+  }
+
+  redeclare(spec: TopicSpec): void {
+    this.spec = spec;
+    this.forget();
   }
 
   /** Makes the next use ask the broker again. */

@@ -14,7 +14,8 @@ export interface TopicDefaults {
 
 /** The topics that a client uses, by name, so that all its producers of one topic share one order. */
 export class Topics {
-  onFirstUse: ((topic: TopicAccess) => unknown) | undefined;
+  onDeclared: ((topic: TopicAccess) => unknown) | undefined;
+  readonly #declared = new Set<TopicAccess>();
   readonly #byName = new Map<string, TopicAccess>();
   readonly #supervisor: Supervisor;
   readonly #defaults: TopicDefaults;
@@ -38,7 +39,12 @@ export class Topics {
     const { maxBodyBytes } = this.#defaults;
     const spec = { name, partitions, autoCreate, replication, retention, maxBodyBytes, halfMessages };
     const access = this.accessToStored(name, options.groups, () => spec);
-    if (halfMessages !== access.spec.halfMessages) {
+    if (!this.#declared.has(access)) {
+      this.#declared.add(access);
+      // What the program says wins over an older row that its relay happened to meet first.
+      if (access.spec !== spec) access.redeclare(spec);
+      this.onDeclared?.(access);
+    } else if (halfMessages !== access.spec.halfMessages) {
       throw new RedomqError('INVALID_OPTION', `Topic ${name} is declared both with and without halfMessages.`);
     }
     return access;
@@ -46,10 +52,8 @@ export class Topics {
 
   /** For a topic as an outbox row describes it. The first description of a name wins; groups add up. */
   accessToStored(name: string, groups: readonly string[], describe: () => TopicSpec): TopicAccess {
-    const known = this.#byName.get(name);
-    const access = known ?? this.#byName.getOrInsert(name, new TopicAccess(describe(), this.#supervisor));
+    const access = this.#byName.getOrInsertComputed(name, () => new TopicAccess(describe(), this.#supervisor));
     access.include(groups);
-    if (!known) this.onFirstUse?.(access);
     return access;
   }
 
