@@ -5,17 +5,22 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, test } from '@jest/globals';
+import { afterAll, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { connect, topic } from '../../index.ts';
 import { consumeAll, scratchFolder } from './tools.ts';
 
 const program = (name) => fileURLToPath(new URL(`programs/${name}.ts`, import.meta.url));
 
+// With the cache a program starts as the published JavaScript does: sooner, and without 20 MB for stripping types.
+const cache = scratchFolder();
+const env = { ...process.env, NODE_COMPILE_CACHE: cache.path };
+afterAll(() => cache.remove());
+
 /** Through a shell of its own, since a child's peak memory starts from that of the process that forked it. */
 async function run(name, ...args) {
   const command = ['-c', '"$@"; exit', 'sh', process.execPath, program(name), ...args];
-  const { stdout, stderr } = await promisify(execFile)('sh', command);
+  const { stdout, stderr } = await promisify(execFile)('sh', command, { env });
   expect(stderr).toBe('');
   return stdout.trim();
 }
@@ -29,7 +34,7 @@ test('kill -9 at 50 random moments loses no resolved send, breaks no order and s
     // Fifty are killed while they send, and ten more as they start and recover.
     const [cue, wait] = round % 6 === 0 ? ['connecting', delay / 3] : ['sending', delay];
     const child = spawn(process.execPath, [program('churn'), url, notes, String(round), cue], {
-      env: { ...process.env, NODE_COMPILE_CACHE: join(folder.path, 'cache') },
+      env,
       stdio: ['ignore', 'pipe', 'inherit'],
     });
     const exited = once(child, 'exit');
