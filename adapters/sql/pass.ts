@@ -3,7 +3,7 @@ import { nothing, type Sql, sql } from './statement.ts';
 
 const pageRows = 1_000;
 const pageBytes = 8 * 2 ** 20;
-const longestList = 64_000;
+const longestList = 8_000;
 
 /**
  * The ids of a destination's rows, oldest first, in pages.
