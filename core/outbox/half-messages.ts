@@ -8,16 +8,22 @@ import {
   type OpenStore,
   type Properties,
   type StoreUnit,
+  type TopicHandle,
   toRedomqError,
 } from '../ports/index.ts';
 import type { Outgoing } from '../produce/outgoing.ts';
 import type { Runtime } from '../runtime.ts';
-import type { OpenTopic, TopicAccess } from '../supervise/topic-access.ts';
+import type { TopicAccess } from '../supervise/topic-access.ts';
 import { deadline, ignore, pause, recoveryDelay, settledOrAborted } from '../util/time.ts';
 import { toRow } from './rows.ts';
 
 /** The longest that a transaction waits for the broker; after that its row alone suffices. */
 const brokerPatience = 3000;
+/** How long a topic then uses the outbox, so that not every transaction holds its locks for a silent broker. */
+const restTime = 10_000;
+/** Longer, since no caller waits, and a commit that lands after it was given up makes a copy. */
+const settlePatience = 6000;
+const tooLate = 'The broker did not answer in time.';
 
 export interface Prepared {
   readonly token: string;
@@ -33,6 +39,7 @@ export class HalfMessageFlow {
   readonly #onPromoted: () => void;
   /** Tokens that this process is about to settle, so that it leaves their check-backs alone. */
   readonly #inHand = new Set<string>();
+  readonly #restsUntil = new Map<TopicAccess, number>();
 
   constructor(runtime: Runtime, store: OpenStore, destination: string, onPromoted: () => void) {
     this.#runtime = runtime;
@@ -43,28 +50,28 @@ export class HalfMessageFlow {
 
   /** Prepares what the broker can take as half messages, and returns the other records. */
   async prepare(unit: StoreUnit<unknown>, records: readonly Outgoing[], prepared: Prepared[]): Promise<Outgoing[]> {
-    using limit = deadline(brokerPatience, 'The broker did not answer in time.');
-    const { signal } = limit;
     const plain: Outgoing[] = [];
-    const halves: { record: Outgoing; token: string; open: OpenTopic }[] = [];
+    const halves: { record: Outgoing; token: string; handle: TopicHandle }[] = [];
+    const handles = new Map<TopicAccess, TopicHandle | undefined>();
     for (const record of records) {
       const { topic } = record;
-      const isCandidate = topic.spec.halfMessages && this.#runtime.supervisor.link && !signal.aborted;
-      const open = isCandidate ? (topic.current ?? (await topic.open(signal).catch(ignore))) : undefined;
-      if (open?.handle.halfMessages) halves.push({ record, token: randomUUID(), open });
+      if (!handles.has(topic)) handles.set(topic, await this.#handleOf(topic));
+      const handle = handles.get(topic);
+      if (handle?.halfMessages) halves.push({ record, token: randomUUID(), handle });
       else plain.push(record);
     }
     if (halves.length === 0) return plain;
 
     // Rows first: a check-back that found none would take the transaction for rolled back.
     await unit.writeHalves(halves.map(({ record, token }) => ({ ...toRow(record, this.#destination), token })));
-    const preparing = halves.map(async ({ record, token, open: { handle } }) => {
+    using limit = deadline(brokerPatience, tooLate);
+    const preparing = halves.map(async ({ record, token, handle }) => {
       this.#inHand.add(token);
       const { id, key, timestamp, body } = record;
       const partition = handle.partitionOf(key ?? id);
       const properties = { ...record.properties, [own.halfRow]: `${this.#store.id} ${token}` };
-      const half = handle.halfMessages!.prepare({ id, key, partition, timestamp, body, properties }, signal);
-      return { token, half: await abortable(half, signal).catch(() => undefined) };
+      const half = handle.halfMessages!.prepare({ id, key, partition, timestamp, body, properties }, limit.signal);
+      return { token, half: await this.#patiently(record.topic, half, limit.signal) };
     });
     for (const one of await Promise.all(preparing)) prepared.push(one);
     return plain;
@@ -94,6 +101,22 @@ export class HalfMessageFlow {
     }
   }
 
+  async #handleOf(topic: TopicAccess): Promise<TopicHandle | undefined> {
+    const isResting = performance.now() < (this.#restsUntil.get(topic) ?? 0);
+    if (!topic.spec.halfMessages || !this.#runtime.supervisor.link || isResting) return undefined;
+    if (topic.current) return topic.current.handle;
+    using limit = deadline(brokerPatience, tooLate);
+    return (await this.#patiently(topic, topic.open(limit.signal), limit.signal))?.handle;
+  }
+
+  /** No failure is the transaction's: the relay meets the same one, and reports it. */
+  #patiently<T>(topic: TopicAccess, call: Promise<T>, limit: AbortSignal): Promise<T | undefined> {
+    return abortable(call, limit).catch(() => {
+      if (limit.aborted) this.#restsUntil.set(topic, performance.now() + restTime);
+      return undefined;
+    });
+  }
+
   readonly #onCheck: Parameters<HalfMessages['answerChecks']>[0] = ({ properties }, half) => {
     const token = this.#ownToken(properties);
     if (token === undefined || this.#inHand.has(token) || this.#runtime.isClosing) return;
@@ -113,7 +136,7 @@ export class HalfMessageFlow {
 
   async #conclude(prepared: readonly Prepared[], outcome: 'commit' | 'rollback' | 'unknown'): Promise<void> {
     if (outcome === 'unknown') return;
-    using limit = deadline(brokerPatience, 'The broker did not answer in time.');
+    using limit = deadline(settlePatience, tooLate);
     if (outcome === 'rollback') {
       await Promise.allSettled(prepared.map(async ({ half }) => half?.rollback(limit.signal)));
       return;
