@@ -13,6 +13,8 @@ export const own = {
   halfRow: `${ownPropertyPrefix}half-row`,
   /** The one group that the record is for. Every other passes over it. */
   onlyGroup: `${ownPropertyPrefix}only-group`,
+  /** On a dead letter that was written anew: the id of the scan that did so. */
+  scan: `${ownPropertyPrefix}scan`,
   /** When the message was sent, on a record that was written later. */
   sent: `${ownPropertyPrefix}sent`,
   sequence: `${ownPropertyPrefix}sequence`,

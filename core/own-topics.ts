@@ -26,9 +26,13 @@ export function isDelayTopic(name: string): boolean {
   return name.startsWith(delayPrefix);
 }
 
-/** Whether `name` is a delay or dead-letter topic of `source`. */
+/** Whether `name` is a delay or dead-letter topic of `source`, or of such a topic. */
 export function isCompanionOf(source: string, name: string): boolean {
-  return name === `${delayPrefix}${source}` || name.slice(0, name.lastIndexOf('.')) === `${deadLetterPrefix}${source}`;
+  let owner: string;
+  if (isDelayTopic(name)) owner = name.slice(delayPrefix.length);
+  else if (name.startsWith(deadLetterPrefix)) owner = name.slice(deadLetterPrefix.length, name.lastIndexOf('.'));
+  else return false;
+  return owner === source || isCompanionOf(source, owner);
 }
 
 function companion(

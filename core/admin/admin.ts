@@ -133,7 +133,14 @@ export class Administration implements api.Admin {
     selection?: api.DeadLetterSelection<T>,
   ): Promise<number> {
     const { scan, tally } = changeScan(topic, 'redrive', selection);
-    await this.#scan(topic, group, scan);
+    // Without the group, a redriven message would leave the dead letters and reach nobody.
+    const groups = await this.listGroups(topic);
+    const begins = () => {
+      if (groups.includes(group)) return true;
+      const message = `Topic ${topic.name} has no group ${group} to redrive to. Start one of its consumers first.`;
+      throw new RedomqError('GROUP_NOT_FOUND', message);
+    };
+    await this.#scan(topic, group, { ...scan, begins });
     return tally.count;
   }
 

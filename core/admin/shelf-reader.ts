@@ -13,6 +13,7 @@ export class ShelfReader implements HeldPartition {
   readonly #end = sharedController();
   readonly #done = Promise.withResolvers<void>();
   #lease: Lease | undefined;
+  #isDraining = false;
 
   get signal(): AbortSignal {
     return this.#end.signal;
@@ -32,7 +33,10 @@ export class ShelfReader implements HeldPartition {
     this.#bell.ring();
   }
 
+  /** No more will be delivered, so the reading ends once it has been through what is here. */
   drain(): Promise<void> {
+    this.#isDraining = true;
+    this.#bell.ring();
     return this.#done.promise;
   }
 
@@ -43,13 +47,20 @@ export class ShelfReader implements HeldPartition {
     this.#bell.ring();
   }
 
-  /** Up to `most` records, or none if none came in time. */
-  async read(most: number, patience: number): Promise<IncomingRecord[]> {
+  /** Waits for a record, for at most `patience` and only while the reading lasts. */
+  async hasRecords(patience: number): Promise<boolean> {
     const end = performance.now() + patience;
     while (this.#backlog.length === 0 && !this.signal.aborted && performance.now() < end) {
-      this.#lease?.resume();
+      if (this.#isDraining) this.lost();
+      else this.#lease?.resume();
       await this.#bell.wait(end - performance.now());
     }
+    return this.#backlog.length > 0;
+  }
+
+  /** Up to `most` records, or none if none came in time. */
+  async read(most: number, patience: number): Promise<IncomingRecord[]> {
+    await this.hasRecords(patience);
     this.signal.throwIfAborted();
     const records: IncomingRecord[] = [];
     for (
@@ -59,7 +70,7 @@ export class ShelfReader implements HeldPartition {
       records.push(this.#backlog.shift()!);
       bytes += records.at(-1)!.body?.length ?? 0;
     }
-    if (this.#backlog.length === 0) this.#lease?.resume();
+    if (this.#backlog.length === 0 && !this.#isDraining) this.#lease?.resume();
     return records;
   }
 

@@ -6,6 +6,7 @@ import { messageOf, RedomqError } from '../ports/index.ts';
 import { Outgoing } from '../produce/outgoing.ts';
 import { defaultSendTimeout } from '../produce/sender.ts';
 import type { Runtime } from '../runtime.ts';
+import type { TopicAccess } from '../supervise/topic-access.ts';
 import { pause, recoveryDelay } from '../util/time.ts';
 import type { Doom, Job } from './job.ts';
 
@@ -23,7 +24,7 @@ export class DeadLetterWriter {
 
   /** Keeps trying while the lease lasts. Resolves to whether it is stored: until then the job must not be finished. */
   async write(job: Job, { reason, error: thrown }: Doom): Promise<boolean> {
-    const { sender, reporter, topics } = this.#runtime;
+    const { sender, reporter } = this.#runtime;
     const { id, tenure, record } = job;
     const { key } = record;
     const info: DeadLetterInfo = {
@@ -36,11 +37,11 @@ export class DeadLetterWriter {
       at: Date.now(),
     };
     const properties = {
-      ...sendersProperties(record.properties, own.tag),
+      ...sendersProperties(record.properties, own.tag, own.sequence),
       [own.sent]: String(sentAt(record)),
       [own.deadLetter]: JSON.stringify({ version: 1, ...info }),
     };
-    const target = topics.accessTo(deadLetters(this.#topic, this.#group));
+    const target = this.#target();
     try {
       for (let failures = 1; ; failures++) {
         try {
@@ -59,5 +60,16 @@ export class DeadLetterWriter {
     } finally {
       reporter.recovered(job);
     }
+  }
+
+  /** It must take whatever the source does, whose senders may have a higher limit than this client. */
+  #target(): TopicAccess {
+    const { topics } = this.#runtime;
+    const { spec, current } = topics.accessTo(this.#topic);
+    const { name, options } = deadLetters(this.#topic, this.#group);
+    const { partitions, retention, groups } = options;
+    const maxBodyBytes = Math.max(spec.maxBodyBytes, current?.handle.limits.recordBytes ?? 0);
+    const describe = () => ({ ...spec, name, partitions, retention, maxBodyBytes, halfMessages: false });
+    return topics.accessToStored(name, groups, describe);
   }
 }
