@@ -11,7 +11,7 @@ import type { Job } from './job.ts';
 import { KeyScheduler } from './key-scheduler.ts';
 import type { ConsumerSettings } from './options.ts';
 import { Outcomes } from './outcomes.ts';
-import { Resequencer } from './resequencer.ts';
+import { Resequencer, type ResequenceSettings } from './resequencer.ts';
 import { type Run, RunningListeners } from './running-listeners.ts';
 import { expiryOf, isForGroup } from './screen.ts';
 import { reportAckOutcome, Tenure, type TenureHost } from './tenure.ts';
@@ -37,6 +37,8 @@ export class Dispatcher implements TenureHost {
   readonly #invoke: Invoke;
   readonly #scheduler = new KeyScheduler<Job>();
   readonly #resequencers = new Map<Tenure, Resequencer>();
+  /** By partition, those whose lease ended with nothing unfinished. */
+  readonly #restingResequencers = new Map<number, Resequencer>();
   readonly #batcher: Batcher | undefined;
   readonly #pacer: Pacer | undefined;
   readonly #alarm = new Alarm(() => this.dispatch());
@@ -73,11 +75,7 @@ export class Dispatcher implements TenureHost {
     const tenure = new Tenure(lease, capabilities, this);
     this.tenures.add(tenure);
     const { resequence } = this.#settings;
-    if (resequence) {
-      const emit = (job: Job) => this.#scheduler.add(job);
-      const report = (error: RedomqError) => this.#runtime.reporter.error(error);
-      this.#resequencers.set(tenure, new Resequencer(resequence, { emit, report, dispatch: () => this.dispatch() }));
-    }
+    if (resequence) this.#resequencers.set(tenure, this.#resequencerFor(lease.partition, resequence));
     return tenure;
   }
 
@@ -93,8 +91,11 @@ export class Dispatcher implements TenureHost {
 
   leaving(tenure: Tenure): void {
     this.outcomes.cancelBackoffs(tenure);
-    for (const job of this.#resequencers.get(tenure)?.close() ?? []) tenure.abandon(job);
+    const resequencer = this.#resequencers.get(tenure);
     this.#resequencers.delete(tenure);
+    // What is unfinished comes again, and must not then be taken for a repeat.
+    if (resequencer && tenure.isIdle) this.#restingResequencers.set(tenure.partition, resequencer);
+    else for (const job of resequencer?.close() ?? []) tenure.abandon(job);
     // Not at once: the driver may be about to take other leases as well.
     queueMicrotask(() => this.dispatch());
   }
@@ -113,6 +114,21 @@ export class Dispatcher implements TenureHost {
   close(): void {
     this.running.close();
     this.#alarm.cancel();
+  }
+
+  #resequencerFor(partition: number, settings: ResequenceSettings): Resequencer {
+    const resting = this.#restingResequencers.get(partition);
+    this.#restingResequencers.delete(partition);
+    return (
+      resting?.renew() ??
+      new Resequencer(settings, {
+        emit: (job) => this.#scheduler.add(job),
+        dispatch: () => this.dispatch(),
+        isBlind: ({ tenure }) =>
+          this.isPaused || this.outcomes.holds.keys().some((job) => job.tenure === tenure && tenure.isStalledBy(job)),
+        report: (error) => this.#runtime.reporter.error(error),
+      })
+    );
   }
 
   readonly #dispatchHere = (): void => {

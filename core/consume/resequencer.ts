@@ -14,6 +14,8 @@ export interface ResequenceHost {
   /** The job's turn has come, or its fate is set. */
   emit(job: Job): void;
   dispatch(): void;
+  /** Whether a missing number may be there, kept out of the window by a pause or by another message's retry. */
+  isBlind(job: Job): boolean;
   report(error: RedomqError): void;
 }
 
@@ -24,14 +26,17 @@ interface KeyState {
   readonly gaps: [number, number][];
   readonly held: Map<number, Job>;
   timer: NodeJS.Timeout | undefined;
+  /** The lease under which it was last used. */
+  lease: number;
 }
 
-/** Puts one lease's messages in the order of their `sequence`, key by key. What it holds stays unacknowledged. */
+/** Puts one partition's messages in the order of their `sequence`, key by key. What it holds stays unacknowledged. */
 export class Resequencer {
   readonly #settings: ResequenceSettings;
   readonly #host: ResequenceHost;
   /** In the order of last use. */
   readonly #keys = new Map<string, KeyState>();
+  #lease = 0;
 
   constructor(settings: ResequenceSettings, host: ResequenceHost) {
     this.#settings = settings;
@@ -40,8 +45,10 @@ export class Resequencer {
 
   add(job: Job): void {
     const { key } = job;
-    const sequence = numberIn(job.record.properties, own.sequence);
-    if (key === undefined || sequence === undefined) return this.#host.emit(job);
+    const { properties } = job.record;
+    const sequence = numberIn(properties, own.sequence);
+    // A redriven message left its key's order when it was dead-lettered.
+    if (key === undefined || sequence === undefined || properties?.[own.onlyGroup]) return this.#host.emit(job);
     const state = this.#stateOf(key);
     if (state.held.has(sequence)) {
       job.passOver();
@@ -51,6 +58,15 @@ export class Resequencer {
     if (state.next === undefined && !this.#settings.next && sequence <= this.#settings.first) skipTo(state, sequence);
     if (state.next !== undefined && sequence < state.next) this.#dismiss(state, sequence);
     this.#release(key, state);
+  }
+
+  /**
+   * Goes on under a new lease, after one that ended with all its messages finished. Some brokers end every idle lease,
+   * and without this each lull would make a key wait, and let its repeats through.
+   */
+  renew(): this {
+    this.#lease++;
+    return this;
   }
 
   /** Returns the jobs that it held, and forgets everything. */
@@ -63,11 +79,17 @@ export class Resequencer {
 
   #stateOf(key: string): KeyState {
     const known = this.#keys.get(key);
-    const state = known ?? { next: undefined, gaps: [], held: new Map(), timer: undefined };
+    const state = known ?? { next: undefined, gaps: [], held: new Map(), timer: undefined, lease: -1 };
     this.#keys.delete(key);
     if (this.#keys.size >= rememberedKeys) this.#forgetIdlest();
     this.#keys.set(key, state);
-    if (!known && this.#settings.next) void this.#lookUp(key, state);
+    const isNewHere = state.lease !== this.#lease;
+    state.lease = this.#lease;
+    if (isNewHere && this.#settings.next) {
+      // Another member may have had the key meanwhile.
+      state.next = undefined;
+      void this.#lookUp(key, state);
+    }
     return state;
   }
 
@@ -81,9 +103,10 @@ export class Resequencer {
   async #lookUp(key: string, state: KeyState): Promise<void> {
     try {
       const { first } = this.#settings;
+      const { lease } = state;
       const known = await this.#settings.next!(key);
       if (!Number.isSafeInteger(known ?? first)) throw new TypeError('it did not return a whole number');
-      if (this.#keys.get(key) !== state || state.next !== undefined) return;
+      if (this.#keys.get(key) !== state || state.lease !== lease || state.next !== undefined) return;
       if (known === undefined || known === null) skipTo(state, first);
       else state.next = known;
       for (const sequence of state.held.keys()) if (sequence < state.next!) this.#dismiss(state, sequence);
@@ -126,11 +149,12 @@ export class Resequencer {
   #giveUp(key: string, state: KeyState): void {
     const { next } = state;
     const lowest = state.held.keys().reduce((a, b) => Math.min(a, b));
+    if (this.#host.isBlind(state.held.get(lowest)!)) return void state.timer!.refresh();
     skipTo(state, lowest);
     this.#release(key, state);
     if (next !== undefined) {
       const missing = lowest - next === 1 ? `number ${next}` : `numbers ${next} to ${lowest - 1}`;
-      const message = `Key ${quote(key)} goes on without ${missing}, after waiting ${this.#settings.wait} ms.`;
+      const message = `Key ${quote(key)} goes on without ${missing}, which this member has waited ${this.#settings.wait} ms for.`;
       this.#host.report(new RedomqError('SEQUENCE_GAP', message));
     }
     this.#host.dispatch();

@@ -81,6 +81,11 @@ export class Tenure implements PartitionSink {
     return this.#hasEnded || this.#handover !== undefined;
   }
 
+  /** Whether every record that entered the window is finished. */
+  get isIdle(): boolean {
+    return this.#watermark.span === 0;
+  }
+
   deliver(records: readonly IncomingRecord[]): void {
     if (this.isLeaving) return;
     for (const record of records) {
