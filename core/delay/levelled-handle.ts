@@ -1,4 +1,4 @@
-import type { OutgoingRecord, TopicHandle } from '../ports/index.ts';
+import type { AppendFailures, OutgoingRecord, TopicHandle } from '../ports/index.ts';
 import { levelOf } from './levels.ts';
 
 /**
@@ -11,8 +11,8 @@ export function levelled(handle: TopicHandle): TopicHandle {
   const findNativeKey = (key: string) => {
     for (let salt = 0; ; salt++) if (handle.partitionOf(`${key}-${salt}`) === partitionOf(key)) return `${key}-${salt}`;
   };
-  // A resend must be the same objects.
-  const natives = new WeakMap<OutgoingRecord, OutgoingRecord>();
+  // A resend must be the same objects. Only failures are kept: an entry for every record would slow the collector.
+  const failed = new WeakMap<OutgoingRecord, OutgoingRecord>();
   const toNative = ({ id, key, partition, timestamp, body, properties }: OutgoingRecord) => {
     return { id, key: nativeKeys.getOrInsertComputed(key!, findNativeKey), partition, timestamp, body, properties };
   };
@@ -20,11 +20,15 @@ export function levelled(handle: TopicHandle): TopicHandle {
     partitions: handle.partitions,
     limits: handle.limits,
     partitionOf,
-    append: (records, signal) =>
-      handle.append(
-        records.map((record) => natives.getOrInsertComputed(record, toNative)),
-        signal,
-      ),
+    async append(records, signal) {
+      const natives = records.map((record) => failed.get(record) ?? toNative(record));
+      let failures: AppendFailures | undefined;
+      try {
+        return (failures = await handle.append(natives, signal));
+      } finally {
+        if (failures?.size !== 0) records.forEach((record, index) => failed.set(record, natives[index]!));
+      }
+    },
     ensureGroup: (group, signal) => handle.ensureGroup(group, signal),
     subscribe: (group, sink, signal) => handle.subscribe(group, sink, signal),
   };

@@ -24,7 +24,7 @@ export class DelayMovers {
   readonly #runtime: Runtime;
   /** By the name of the delay topic. */
   readonly #served = new Map<string, Served>();
-  #timer: NodeJS.Timeout | undefined;
+  #isLookDue = false;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
@@ -46,12 +46,18 @@ export class DelayMovers {
 
   /** For a process that is there to move: makes the delay topic, and fails if it cannot. */
   async serveNow(topic: Topic<unknown, unknown>, signal: AbortSignal): Promise<{ ended: Promise<void> }> {
-    await this.#runtime.topics.accessTo(delayTopic(topic)).open(signal);
-    return { ended: this.serve(topic, signal) };
+    const levels = this.#runtime.topics.accessTo(delayTopic(topic));
+    await levels.open(signal);
+    const ended = this.serve(topic, signal);
+    // Not left to the next look, whose timer would not keep the process alive.
+    this.#startMover(levels.spec.name);
+    return { ended };
   }
 
   #lookAfter(delay: number): void {
-    this.#timer ??= detached(() => setTimeout(() => void this.#look(), delay).unref());
+    if (this.#isLookDue) return;
+    this.#isLookDue = true;
+    detached(() => setTimeout(() => void this.#look(), delay).unref());
   }
 
   async #look(): Promise<void> {
@@ -64,7 +70,7 @@ export class DelayMovers {
     } catch (error) {
       if (!(error as RedomqError).retryable && !link?.signal.aborted) interval = lookIntervalAfterRefusal;
     }
-    this.#timer = undefined;
+    this.#isLookDue = false;
     if (this.#served.values().some(({ mover }) => !mover)) this.#lookAfter(interval);
   }
 

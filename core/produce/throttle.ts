@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { detached } from '../ambient.ts';
 import { type ErrorCode, RedomqError } from '../ports/index.ts';
@@ -13,6 +14,7 @@ import { withdrawn } from './send-call.ts';
 /** How often the lag is asked for while it holds sends back, and how long an answer is trusted otherwise. */
 const lagPollInterval = 100;
 const lagShelfLife = 1000;
+const needsAdmin = 'maxLag needs admin calls, which this connection does not have.';
 
 export interface ThrottleOptions {
   readonly timeout: number;
@@ -23,8 +25,8 @@ export interface ThrottleOptions {
 interface Waiter extends PromiseWithResolvers<void> {
   readonly records: readonly Outgoing[];
   readonly deadline: number;
-  readonly signal: AbortSignal | undefined;
-  readonly leaveBuffer: () => void;
+  /** Its room in the send buffer and its abort listener. Disposed of once it is settled. */
+  readonly claims: DisposableStack;
 }
 
 /** Holds a producer's calls back, in order, for its rate limit and while a group is too far behind. */
@@ -40,6 +42,8 @@ export class Throttle {
   #isServing = false;
 
   constructor(runtime: Runtime, topic: TopicAccess, options: ThrottleOptions) {
+    const { link } = runtime.supervisor;
+    if (options.maxLag && link && !link.connection.admin) throw new RedomqError('UNSUPPORTED', needsAdmin);
     this.#runtime = runtime;
     this.#topic = topic;
     this.#options = options;
@@ -50,14 +54,10 @@ export class Throttle {
   admit(records: readonly Outgoing[], signal: AbortSignal | undefined): Promise<void> | undefined {
     const now = performance.now();
     if (!this.#isServing && this.#tryPass(records.length, now)) return undefined;
-    const leaveBuffer = this.#runtime.sender.buffer.reserve(records.reduce((bytes, { size }) => bytes + size, 0));
-    const waiter = {
-      ...Promise.withResolvers<void>(),
-      records,
-      signal,
-      leaveBuffer,
-      deadline: now + this.#options.timeout,
-    };
+    const claims = new DisposableStack();
+    claims.defer(this.#runtime.sender.buffer.reserve(records.reduce((bytes, { size }) => bytes + size, 0)));
+    const waiter = { ...Promise.withResolvers<void>(), records, claims, deadline: now + this.#options.timeout };
+    if (signal) claims.use(addAbortListener(signal, () => settle(waiter, withdrawn(signal))));
     this.#waiters.push(waiter);
     if (!this.#isServing) void detached(() => this.#serve());
     return waiter.promise;
@@ -80,7 +80,7 @@ export class Throttle {
     for (let next = this.#waiters.peek(); next; next = this.#waiters.peek()) {
       const now = performance.now();
       if (this.#runtime.isClosed) this.#failAll('CLOSED', 'The client closed while the send was held back.');
-      else if (next.signal?.aborted) settle(this.#waiters.shift()!, withdrawn(next.signal));
+      else if (next.claims.disposed) this.#waiters.shift();
       else if (this.#tryPass(next.records.length, now)) settle(this.#waiters.shift()!, undefined);
       else if (now >= next.deadline) this.#timeOut(now);
       else if (this.#needsLag(now)) await this.#measure();
@@ -94,8 +94,7 @@ export class Throttle {
     using limit = deadline(5000, 'The lag is unknown.');
     try {
       const link = supervisor.link && (await this.#topic.open(limit.signal)).link;
-      if (link && !link.connection.admin)
-        return this.#failAll('UNSUPPORTED', 'maxLag needs admin calls, which this connection does not have.');
+      if (link && !link.connection.admin) return this.#failAll('UNSUPPORTED', needsAdmin);
       const lags = link ? await groupLags(this.#topic.spec.name, link, limit.signal) : [];
       // What is still on its way to the broker is not in any lag yet.
       this.#lag = lags.length > 0 ? Math.max(...lags) + this.#runtime.sender.unsettled(this.#topic) : 0;
@@ -117,6 +116,7 @@ export class Throttle {
     });
     const gaps = new Set<string | undefined>();
     for (const waiter of this.#waiters.takeAll()) {
+      if (waiter.claims.disposed) continue;
       const isOverdue = waiter.deadline <= now + lagPollInterval;
       if (isOverdue || waiter.records.some(({ key }) => key !== undefined && gaps.has(key))) {
         for (const { key } of waiter.records) gaps.add(key);
@@ -134,7 +134,7 @@ export class Throttle {
 }
 
 function settle(waiter: Waiter, error: RedomqError | undefined): void {
-  waiter.leaveBuffer();
+  waiter.claims.dispose();
   if (error) waiter.reject(error);
   else waiter.resolve();
 }
