@@ -14,6 +14,7 @@ const needs = {
     lack: 'this backend delivers no later records while one is unacknowledged',
   },
   admin: { met: ({ administers }) => administers, lack: 'this connection cannot administer its broker' },
+  history: { met: ({ capabilities }) => capabilities.history, lack: 'this backend keeps no history' },
   hosts: { met: ({ address }) => address.hosts.length > 0, lack: 'the URL names no host' },
   credentials: { met: ({ address }) => address.password !== undefined, lack: 'the URL has no password' },
   native: { met: (_, { native }) => native !== undefined, lack: 'the harness declares no native client' },
@@ -28,10 +29,16 @@ export interface Check {
   readonly name: string;
   readonly needs: readonly (keyof typeof needs)[];
   readonly run: (scene: Scene) => Promise<void> | void;
+  readonly alone?: boolean;
 }
 
 export function check(name: string, run: Check['run'], ...needed: Check['needs']): Check {
   return { name, needs: needed, run };
+}
+
+/** For a case with an upper bound on time, which other cases' work would disturb. */
+export function alone(timed: Check): Check {
+  return { ...timed, alone: true };
 }
 
 export function reasonToSkip({ needs: needed }: Check, backend: Backend, harness: Harness): string | undefined {

@@ -50,11 +50,13 @@ export const sizes = {
   full: { idle: 60_000, cycles: 1_000 },
 } as const satisfies Record<string, Size>;
 
-/** One case, for any runner. Cases are independent, so several may run at once. */
+/** One case, for any runner. Cases are independent, so several may run at once, unless one says `alone`. */
 export interface Case {
   readonly name: string;
   /** Why this backend cannot run it. */
   readonly skip?: string;
+  /** It measures time, so no other case should run beside it. */
+  readonly alone?: boolean;
   /** Rejects if the backend breaks the contract. */
   run(): Promise<void>;
 }

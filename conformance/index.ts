@@ -17,6 +17,7 @@ export async function conformance(harness: Harness): Promise<Case[]> {
     checks.map((check) => ({
       name: `${subject}: ${check.name}`,
       skip: reasonToSkip(check, backend, harness),
+      alone: check.alone,
       run: () => Scene.play(harness, backend, `${prefix}-${++runs}`, check.run),
     })),
   );

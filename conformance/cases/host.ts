@@ -1,22 +1,8 @@
 import assert from 'node:assert/strict';
-import { deadLetters } from '../../index.ts';
 import { check } from '../check.ts';
-import { runChild, runProgram } from '../tools/child.ts';
+import { runChild, runProgram, topicForChild } from '../tools/child.ts';
 import { range } from '../tools/expect.ts';
-import type { Scene } from '../tools/scene.ts';
 import { formatUrl, impostor, redirected } from '../tools/urls.ts';
-
-/** The name of a topic for a child process. Where the child could not create it, it is made here. */
-async function topicForChild(scene: Scene, withDeadLetters = false): Promise<string> {
-  const topic = scene.topic({ groups: ['g'] });
-  const dead = withDeadLetters ? [scene.adopt(deadLetters(topic, 'g'))] : [];
-  if (scene.target.provisionUrl !== undefined) {
-    const session = await scene.connect();
-    for (const each of [topic, ...dead]) await session.join(each as never);
-    await session.mq.close();
-  }
-  return topic.name;
-}
 
 export const host = [
   check('after close the process exits by itself, having printed nothing and left no file', async (scene) => {
@@ -46,7 +32,7 @@ export const host = [
   }),
 
   check('an error or a dead letter becomes a warning, but only if nobody listens for it', async (scene) => {
-    const topic = await topicForChild(scene, true);
+    const topic = await topicForChild(scene, 'dead letters');
     const { heard, unheard } = await runProgram(scene, 'warn', { topic });
     assert.deepEqual([heard.length, unheard.length], [0, 2], [...heard, ...unheard].join('\n'));
     for (const text of ['the hook broke', topic])

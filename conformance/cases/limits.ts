@@ -12,7 +12,7 @@ import { keyed } from '../tools/session.ts';
 const fullProperties = Object.fromEntries(range(64, 10).map((index) => [`p${index}`, 'v'.repeat(125)]));
 const longest = `${'ż'.repeat(127)}x`;
 
-async function assertCarried<Field extends keyof MessageOptions>(
+async function assertCarried<Field extends 'id' | 'key' | 'properties'>(
   scene: Scene,
   field: Field,
   values: MessageOptions[Field][],

@@ -126,7 +126,7 @@ export const order = [
   }),
 
   check(
-    'order holds when partitions grow under a backlog, and the new ones come into use',
+    'order holds when partitions grow under a backlog, and a producer that never pauses takes up the new ones',
     async (scene) => {
       const { session, topic, producer, ledger } = await workload(scene, 1, { refreshInterval: 200 });
       const gate = scene.gate();
@@ -142,21 +142,14 @@ export const order = [
       await (await scene.admin()).growTopic(topic.name, 3, scene.signal);
       await refreshes();
       await ledger.send(producer, 2);
-      assert.deepEqual(new Set(session.tap.sent.map(({ partition }) => partition)), new Set([0]));
+      const keyedSends = session.tap.sent.filter(({ key }) => key !== undefined);
+      assert.deepEqual(new Set(keyedSends.map(({ partition }) => partition)), new Set([0]));
       gate.open();
+      await ledger.sendDuring(producer, () =>
+        scene.until('a message in a new partition', () => member.finished.some(({ partition }) => partition > 0)),
+      );
       await ledger.settle();
-      // Where lag cannot tell that all is finished, a running producer never moves its keys, and only a new client does.
-      const mover = scene.backend.capabilities.lagOmitsDelivered
-        ? (await scene.connect()).mq.producer(topic)
-        : producer;
-      await scene.until('a message in a new partition', async () => {
-        // Keys move only in a pause, since a send under way is a backlog.
-        await refreshes();
-        await ledger.send(mover);
-        await ledger.settle();
-        return member.finished.some(({ partition }) => partition > 0);
-      });
-      assert.equal(mover.partitions, 3);
+      assert.equal(producer.partitions, 3);
     },
     'admin',
   ),

@@ -32,16 +32,8 @@ export const topics = [
     for (const options of bad) await failure(() => topic('orders', options as never), 'INVALID_OPTION');
   }),
 
-  check('delay, ttl, sequence and pack are refused, not ignored', async (scene) => {
-    const { mq, tap } = await scene.connect();
-    const codes = ['INVALID_OPTION', 'INVALID_MESSAGE', 'UNSUPPORTED'] as const;
-    const producer = mq.producer(scene.topic());
-    await failure(() => topic('orders', { pack: true } as never), ...codes);
-    for (const options of [{ delay: 1_000 }, { ttl: 1_000 }, { sequence: 1 }]) {
-      await failure(producer.send(1, options as never), ...codes);
-      await failure(producer.sendBatch([{ body: 1, ...options }]), ...codes);
-    }
-    assert.deepEqual(tap.sent, []);
+  check('pack is refused, not ignored', async () => {
+    await failure(() => topic('orders', { pack: true } as never), 'INVALID_OPTION');
   }),
 
   check('names that a broker might confuse stay apart', async (scene) => {

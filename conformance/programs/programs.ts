@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Driver } from '../../core/ports/index.ts';
 import { connect, topic, type Client, type RedomqError, type Topic } from '../../index.ts';
@@ -34,6 +35,11 @@ async function roundTrip(mq: Client, where: Topic): Promise<void> {
   await mq.consume(where, { group: 'g' }, ({ body }) => body === token && resolve());
   await mq.producer(where).send(token);
   await promise;
+}
+
+/** Prints a number so that it outlasts a kill in the next statement. */
+function note(number: unknown): void {
+  writeSync(1, `${String(number)}\n`);
 }
 
 /** What the suite runs in child processes. Each uses the public API as an application would. */
@@ -140,6 +146,45 @@ export const programs = {
     const heard = await trouble();
     mq.off('error', ignore).off('deadLetter', ignore);
     return { heard, unheard: await trouble() };
+  },
+
+  /** Sends the numbers below `count`, and dies in the listener of the tenth. */
+  async dieAtMostOnce(brief: Brief) {
+    const mq = await open(brief);
+    const where = topicOf(brief);
+    await mq.producer(where).sendBatch(range(brief.count).map((body) => ({ body, key: 'k' })));
+    await mq.consume(where, { group: 'g', delivery: 'at-most-once', concurrency: 4 }, ({ body }) => {
+      note(body);
+      if (body === 9) process.kill(process.pid, 'SIGKILL');
+    });
+    await new Promise(() => {});
+  },
+
+  /** Delays the numbers below `count`, and dies when ten have arrived and the others are on their way. */
+  async dieMoving(brief: Brief) {
+    const mq = await open(brief);
+    const where = topicOf(brief);
+    const [warm, stored] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+    await mq.producer(where).send('warm', { delay: 1 });
+    let arrived = 0;
+    await mq.consume(where, { group: 'g' }, async ({ body }) => {
+      if (body === 'warm') return warm.resolve();
+      await stored.promise;
+      note(body);
+      if (++arrived === 10) process.kill(process.pid, 'SIGKILL');
+    });
+    await warm.promise;
+    await mq.producer(where).sendBatch(range(brief.count).map((body) => ({ body, key: body, delay: 500 + 15 * body })));
+    stored.resolve();
+    await new Promise(() => {});
+  },
+
+  /** Does nothing but move delayed messages, for `count` milliseconds. */
+  async onlyMove(brief: Brief) {
+    const mq = await open(brief);
+    await mq.moveDelayed(topicOf(brief));
+    await sleep(brief.count, undefined, { ref: false });
+    await mq.close();
   },
 
   async ignoreFailedSend(brief: Brief) {

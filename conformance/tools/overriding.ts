@@ -1,5 +1,5 @@
 // A driver's objects may be instances of classes, whose methods spreading would leave behind.
-import type { Connection, TopicHandle } from '../../core/ports/index.ts';
+import type { Connection, Driver, TopicHandle } from '../../core/ports/index.ts';
 
 export function overridingConnection(connection: Connection, changes: Partial<Connection>): Connection {
   return {
@@ -23,5 +23,15 @@ export function overridingHandle(handle: TopicHandle, changes: Partial<TopicHand
     ensureGroup: (group, signal) => handle.ensureGroup(group, signal),
     subscribe: (group, sink, signal) => handle.subscribe(group, sink, signal),
     ...changes,
+  };
+}
+
+export function overridingDriver(driver: Driver, changes: (connection: Connection) => Partial<Connection>): Driver {
+  return {
+    parameters: driver.parameters,
+    async connect(url, signal) {
+      const connection = await driver.connect(url, signal);
+      return overridingConnection(connection, changes(connection));
+    },
   };
 }

@@ -56,12 +56,16 @@ export class Scene implements AsyncDisposable {
     return named;
   }
 
-  /** A client. Several reach the same topics on every backend. */
-  connect(options?: ConnectOptions): Promise<Session> {
+  /** The target's driver, made such that several clients reach the same topics on every backend. */
+  get driver(): Driver {
     const { driver, provisionUrl } = this.target;
     const operator = () => this.operator();
-    if (provisionUrl !== undefined) return this.connectThrough(provisioned(driver, operator), options);
-    return this.connectThrough(this.backend.capabilities.shared ? driver : lent(driver, operator), options);
+    if (provisionUrl !== undefined) return provisioned(driver, operator);
+    return this.backend.capabilities.shared ? driver : lent(driver, operator);
+  }
+
+  connect(options?: ConnectOptions): Promise<Session> {
+    return this.connectThrough(this.driver, options);
   }
 
   async connectThrough(driver: Driver, options?: ConnectOptions): Promise<Session> {

@@ -36,7 +36,7 @@ export class Session {
   /** Joins the group `g`, unless the options name another. */
   async join<T>(
     topic: Topic<T, unknown>,
-    options: Partial<ConsumerOptions> = {},
+    options: Partial<ConsumerOptions<T>> = {},
     listener: (message: Message<T>) => unknown = () => {},
   ): Promise<Member<T>> {
     const started: Message<T>[] = [];
@@ -78,6 +78,10 @@ export class Session {
     await this.send(topic, 'marker');
     return member.before('marker');
   }
+}
+
+export function idsOf(messages: readonly { readonly id: string }[]): string[] {
+  return messages.map(({ id }) => id);
 }
 
 export function bodiesOf<T>(messages: readonly Message<T>[]): T[] {

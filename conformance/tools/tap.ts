@@ -19,9 +19,11 @@ export class Tap implements Driver, Deliveries {
   readonly subscriptions = new Set<TappedSink>();
   /** Attempts to connect, refused ones included. */
   connects = 0;
+  ignoresPause = false;
 
   /** Stands in for the driver's `append`, which is `pass`. */
   onAppend = (_: Append, pass: () => Promise<AppendFailures>): Promise<AppendFailures> => pass();
+  onAck: Deliveries['onAck'] = (_, pass) => pass();
   beforeOpen: (spec: TopicSpec) => unknown = () => {};
   beforeSubscribe = (): unknown => undefined;
   rewrite = (record: IncomingRecord): IncomingRecord => record;

@@ -5,6 +5,10 @@ export interface Deliveries {
   readonly delivered: IncomingRecord[];
   /** The ids that the core has acknowledged, whether or not the broker has heard yet. */
   readonly acked: (string | undefined)[];
+  /** Stands in for the driver's `ack`, which is `pass`. */
+  onAck: (confirm: boolean | undefined, pass: () => Promise<void>) => Promise<void>;
+  /** Lets records go on arriving after a pause, as those already on their way would. */
+  readonly ignoresPause: boolean;
   /** Changes a record on its way to the core. */
   rewrite: (record: IncomingRecord) => IncomingRecord;
 }
@@ -28,11 +32,11 @@ export class TappedSink implements Sink {
     // The core gets each record's index as its receipt, which shows how far an ack reaches.
     const core = this.#core.assigned<number>({
       partition: lease.partition,
-      pause: () => lease.pause(),
+      pause: () => (this.#log.ignoresPause ? undefined : lease.pause()),
       resume: () => lease.resume(),
       ack: (index, confirm) => {
         for (; acked <= index; acked++) this.#log.acked.push(records[acked]!.id);
-        return lease.ack(records[index]!.receipt, confirm);
+        return this.#log.onAck(confirm, () => lease.ack(records[index]!.receipt, confirm));
       },
     });
     this.#leases.add(core);

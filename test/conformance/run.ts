@@ -13,7 +13,9 @@ function jestState() {
 export async function testConformance(harness: Harness) {
   const cases = await conformance(full ? { ...harness, size: sizes.full } : harness);
   const { testNamePattern, maxConcurrency } = jestState();
-  let unfinished = cases.filter(({ name, skip }) => !skip && (testNamePattern?.test(name) ?? true)).length;
+  let unfinished = cases.filter(
+    ({ name, skip, alone }) => !skip && !alone && (testNamePattern?.test(name) ?? true),
+  ).length;
   const allFinished = Promise.withResolvers<void>();
 
   // Jest refuses `import()` from when any test ends until another begins, and drivers load their clients late. So a
@@ -23,8 +25,9 @@ export async function testConformance(harness: Harness) {
     return unfinished < maxConcurrency ? allFinished.promise : undefined;
   };
 
-  for (const each of cases) {
+  for (const each of cases.toSorted((a, b) => Number(a.alone ?? false) - Number(b.alone ?? false))) {
     if (each.skip) test.skip(`${each.name} (${each.skip})`, () => {});
+    else if (each.alone) test(each.name, () => each.run(), timeout);
     else test.concurrent(each.name, () => each.run().finally(finish), timeout);
   }
 }
