@@ -2,9 +2,11 @@ import type { HeldPartition } from '../consume/membership.ts';
 import { type IncomingRecord, type Lease, RedomqError } from '../ports/index.ts';
 import { Bell } from '../util/bell.ts';
 import { Fifo } from '../util/fifo.ts';
-import { sharedController } from '../util/time.ts';
+import { pause, recoveryDelay, sharedController } from '../util/time.ts';
 
 const page = { records: 1000, bytes: 4 * 2 ** 20 };
+/** About half a minute's worth. */
+const ackAttempts = 25;
 
 /** Reads the one partition of a dead-letter topic a page at a time, and keeps it from any other reader until done. */
 export class ShelfReader implements HeldPartition {
@@ -74,8 +76,16 @@ export class ShelfReader implements HeldPartition {
     return records;
   }
 
+  /** Tries again, since these records are written anew already, and a later scan would repeat them. */
   async ack(last: IncomingRecord): Promise<void> {
-    this.signal.throwIfAborted();
-    await this.#lease!.ack(last.receipt, true);
+    for (let failures = 1; ; failures++) {
+      this.signal.throwIfAborted();
+      try {
+        return await this.#lease!.ack(last.receipt, true);
+      } catch (error) {
+        if (!(error as RedomqError).retryable || failures === ackAttempts) throw error;
+        await pause(recoveryDelay(failures), this.signal);
+      }
+    }
   }
 }

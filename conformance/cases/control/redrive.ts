@@ -27,6 +27,11 @@ export const redrive = [
         ['c', 'k', 'c', hex(Buffer.from('"c"')), 'attempts', 1, 'failed on purpose'],
       );
       assert.deepEqual([await listed({ limit: 2 }), await listed()], ['ab', 'abcdef']);
+      // An ack that fails once must not leave a redriven message among the dead letters.
+      session.tap.onAck = () => {
+        session.tap.onAck = (_, pass) => pass();
+        return Promise.reject(new RedomqError('BROKER_UNAVAILABLE', 'Refused on purpose.'));
+      };
       assert.equal(await admin.redrive(topic, 'g', { ids: ['d', 'unknown'] }), 1);
       assert.equal(await admin.redrive(topic, 'g', { filter: (letter) => letter.body === 'b' }), 1);
       assert.equal(await admin.purge(topic, 'g', { ids: ['e'] }), 1);
