@@ -15,6 +15,8 @@ import { messageGroupOf, queueOf } from './placement.ts';
 import type { Member, Route, Transport } from './transport.ts';
 
 const BATCH_BYTES = 2 ** 20;
+/** A key's half messages take two round trips each, and an append that outlasts its timeout is sent again whole. */
+const HALF_BATCH_RECORDS = 64;
 /** Room for a record's framing, and for what it carries in the driver's own properties. */
 const FRAMING_BYTES = 64 * 2 ** 10;
 
@@ -66,7 +68,7 @@ export class RocketMqConnection implements Connection {
     return {
       partitions,
       limits: {
-        batchRecords: transport.batchRecords,
+        batchRecords: halfMessages ? HALF_BATCH_RECORDS : transport.batchRecords,
         batchBytes: Math.min(BATCH_BYTES, messageBytes / 4),
         recordBytes: Math.max(messageBytes - FRAMING_BYTES, messageBytes / 2),
       },

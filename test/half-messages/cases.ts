@@ -196,6 +196,14 @@ export const onPostgres: Cases = {
     await scene.noRowsLeft();
   },
 
+  // In one large append, a distant broker would never finish within the relay's timeout, and no row would ever go.
+  async 'a backlog is sent in small appends, since each record takes two round trips'(scene) {
+    const { mq, taps } = await scene.service();
+    await mq.producer(scene.orders).sendBatch(Array.from({ length: 100 }, (_, body) => ({ body, key: 'k' })));
+    expect(taps.ids('append')).toHaveLength(100);
+    expect(Math.max(...taps.batches)).toBeLessThanOrEqual(64);
+  },
+
   async 'plain sends, and those inside a transaction that the user began, arrive'(scene) {
     const { mq, taps } = await scene.service({ relay: true });
     const producer = mq.producer(scene.orders);

@@ -27,6 +27,8 @@ export class Taps {
   isAnswering = false;
   /** What the store has said about half rows. */
   readonly probes: string[] = [];
+  /** How many records each `append` was given. */
+  readonly batches: number[] = [];
   readonly #calls: [Call, string | undefined][] = [];
 
   /** The message ids of these calls that have succeeded. */
@@ -48,6 +50,7 @@ export class Taps {
           return overridingHandle(handle, {
             halfMessages: handle.halfMessages && this.#halfMessages(handle.halfMessages),
             append: async (records, appending) => {
+              this.batches.push(records.length);
               const failures = await handle.append(records, appending);
               records.forEach(({ id }, index) => failures.has(index) || this.#calls.push(['append', id]));
               return failures;
