@@ -34,10 +34,12 @@ export const flow = [
     const topic = scene.topic();
     const producer = session.mq.producer(topic, { rateLimit: 0.001, timeout: 600_000 });
     await producer.send('first', keyed);
-    const withdrawal = new AbortController();
-    const held = failure(producer.send('held', { ...keyed, signal: withdrawal.signal }), 'ABORTED');
-    withdrawal.abort();
-    assert.equal((await scene.within('the send to be withdrawn', held)).stored, 'no');
+    const [ahead, behind] = [new AbortController(), new AbortController()];
+    const sends = [ahead, behind].map(({ signal }) => failure(producer.send('held', { ...keyed, signal })));
+    behind.abort();
+    await scene.within('the later send to be withdrawn', sends[1]!);
+    ahead.abort();
+    for (const { code, stored } of await Promise.all(sends)) assert.deepEqual([code, stored], ['ABORTED', 'no']);
     assert.equal(session.mq.health().bufferedBytes, 0);
     assert.deepEqual(await session.read(topic), ['first']);
   }),
