@@ -8,7 +8,7 @@ import { readBytes, type Reader, type Storage } from './storage.ts';
 /** Holds each record in its partition's tail until every group has acknowledged it. */
 export class MemoryStorage implements Storage {
   readonly catalog = new Catalog({ history: false });
-  readonly stopped = new AbortController().signal;
+  readonly stopped: AbortSignal = new AbortController().signal;
 
   async commit(changes: readonly Change[]): Promise<void> {
     // Without this a loop of awaited sends would starve consumers, timers and sockets.

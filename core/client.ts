@@ -137,11 +137,11 @@ export class RedomqClient<Db, Handle> implements api.Client<Db, Handle> {
     if (runtime.isClosing) throw closedError();
     const settings = consumerSettings(call, options);
     if (settings.inbox && !this.#outbox) throw needsStore('The option inbox');
-    const invoke = pipelineFor(checkTopic(topic), settings, listener, {
+    const pipeline = pipelineFor(checkTopic(topic), settings, listener, {
       transactions: this.#transactions,
       reporter: runtime.reporter,
     });
-    const consumer = new GroupConsumer(runtime, topic, settings, listener as api.Consumer['listener'], invoke);
+    const consumer = new GroupConsumer(runtime, topic, settings, listener as api.Consumer['listener'], pipeline);
     await consumer.join(this.#movers);
     return consumer as api.Consumer as api.Consumer<T>;
   }

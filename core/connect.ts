@@ -46,7 +46,12 @@ export async function connectWith(
   try {
     await runtime.supervisor.start({ duringOutage: store !== undefined });
     if (!store) return new RedomqClient<unknown, unknown>(runtime, heldSends(runtime.sender));
-    const service = new OutboxService(runtime, await store.open(), { ...settings, outbox, relay, destination });
+    const service = new OutboxService(runtime, await store.open({ relays: relay }), {
+      ...settings,
+      outbox,
+      relay,
+      destination,
+    });
     return new RedomqClient(runtime, service.medium, service);
   } catch (error) {
     runtime.topics.close();

@@ -1,4 +1,4 @@
-import type { Isolation } from '../../core/ports/index.ts';
+import type { Isolation, StoreUse } from '../../core/ports/index.ts';
 import type { Sql } from './statement.ts';
 
 /** By column name. A number may come as a number, a bigint or a string, and text as a string or bytes. */
@@ -33,7 +33,7 @@ export interface Binding<Db, Handle> {
   adopt(handle: Handle): Session<Db>;
   listen?(channel: string, onPayload: (payload: string) => void, onLost: () => void): Promise<AsyncDisposable>;
   /** Held for as long as the store is open. */
-  attach?(): Disposable;
+  attach?(use: StoreUse): Disposable;
 }
 
 /** One connection, in a transaction. */
@@ -43,4 +43,6 @@ export interface Session<Db> {
   send(statements: readonly Sql[]): Promise<Result[]>;
   /** Whether a statement sent now would be part of a transaction. */
   inTransaction(): Promise<boolean>;
+  /** Closes the connection under a transaction that the binding began, which then rejects with the error of `work`. */
+  sever?: () => void;
 }

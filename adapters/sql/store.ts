@@ -18,9 +18,9 @@ export function sqlStore<Db, Handle>(
   settings: Settings,
 ): Store<Db, Handle> {
   return {
-    async open() {
+    async open(use = {}) {
       using opening = new DisposableStack();
-      opening.use(binding.attach?.());
+      opening.use(binding.attach?.(use));
       const runner = new Runner(dialect, binding, settings.timeout);
       const database = await openDatabase(runner, settings);
       const notifications = notificationsOf(runner, binding, `${settings.prefix}outbox`);

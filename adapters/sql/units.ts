@@ -12,11 +12,13 @@ let savepoints = 0;
 
 abstract class SqlUnit<Db> implements Unit<Db> {
   readonly db: Db;
+  readonly sever: (() => void) | undefined;
   protected readonly database: Database;
   readonly #session: Session<Db>;
 
   constructor(database: Database, session: Session<Db>) {
     this.db = session.db;
+    this.sever = session.sever;
     this.database = database;
     this.#session = session;
   }

@@ -169,9 +169,9 @@ export const sendFailures = [
   }),
 
   check('past the buffer, sends wait in call order and in bounded number', async (scene) => {
-    const { session, topic, producer, release } = await stalled(scene, { sendBufferBytes: 10_000 });
+    const { session, topic, producer, release } = await stalled(scene, { sendBufferBytes: 100_000 });
     // Alternating sizes tempt a small send to slip past a large one.
-    const bodies = range(100).map((index) => `${index}:`.padEnd(index % 2 === 0 ? 1_500 : 500, 'x'));
+    const bodies = range(100).map((index) => `${index}:`.padEnd(index % 2 === 0 ? 15_000 : 5_000, 'x'));
     const outcomes = Promise.allSettled(bodies.slice(0, 30).map((body) => producer.send(body, keyed)));
     const excess = bodies.slice(30).map((body) =>
       producer.send(body, { key: 'excess' }).then(
@@ -181,7 +181,7 @@ export const sendFailures = [
     );
     const refused = await scene.within('a refusal', Promise.race(excess));
     assert.deepEqual([refused?.code, refused?.stored, refused?.retryable], ['BUFFER_FULL', 'no', true]);
-    assert.ok(session.mq.health().bufferedBytes <= 42_000);
+    assert.ok(session.mq.health().bufferedBytes <= 420_000);
     release();
     assert.ok((await outcomes).every(({ status }) => status === 'fulfilled'));
     const admitted = (await Promise.all(excess)).filter((error) => !error).length;

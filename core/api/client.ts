@@ -15,7 +15,7 @@ import type { Producer, ProducerOptions } from './producer.ts';
 import type { Topic } from './topic.ts';
 import type { Transaction, TransactionOptions } from './transaction.ts';
 
-export interface ConnectOptions<Db = undefined, Handle = Db> {
+export interface ConnectOptions<Db = unknown, Handle = Db> {
   /** Default: `REDOMQ_URL`. */
   readonly url?: string | URL | undefined;
   /** The database that transactions run on, and that holds the outbox and the inbox. */
@@ -80,7 +80,7 @@ export interface Problem {
   readonly since: number;
 }
 
-export interface Client<Db = undefined, Handle = Db> extends AsyncDisposable {
+export interface Client<Db = unknown, Handle = Db> extends AsyncDisposable {
   /** What this backend can do; unknown until the broker has been reached. */
   readonly capabilities: Capabilities | undefined;
   /** The consumers that are open. */

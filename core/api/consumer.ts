@@ -140,7 +140,7 @@ export interface Consumer<T = unknown> extends AsyncDisposable {
   readonly options: ConsumerOptions;
   /** The partitions that this member is known to hold. RabbitMQ and RocketMQ tell only by delivering. */
   readonly partitions: readonly number[];
-  readonly listener: Listener<T, never> | BatchListener<T, never>;
+  readonly listener: Listener<never, never> | BatchListener<never, never>;
   /** Starts no further listener, and stays a member. */
   pause(): void;
   resume(): void;

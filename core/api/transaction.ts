@@ -12,7 +12,7 @@ export interface TransactionOptions {
 }
 
 /** One run of a transaction, or one savepoint. */
-export interface Transaction<Db = undefined> {
+export interface Transaction<Db = unknown> {
   /** The store's own client, inside the transaction. */
   readonly db: Db;
   /** Which run this is, from 1. */

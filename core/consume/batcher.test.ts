@@ -52,7 +52,7 @@ async function play({ messages, steps, size, concurrency }) {
     sender: { send: () => Promise.resolve() },
   };
   const options = { group: 'g', size, wait: 0, concurrency, window: 2 * size, retry: { attempts, delay: 0 } };
-  const dispatcher = new Dispatcher(runtime, topic('t'), consumerSettings('consumeBatch()', options), listener);
+  const dispatcher = new Dispatcher(runtime, topic('t'), consumerSettings('consumeBatch()', options), () => listener);
 
   const assign = () => {
     const ack = async (index) => {

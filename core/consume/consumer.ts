@@ -9,10 +9,10 @@ import type { Runtime } from '../runtime.ts';
 import { groupSpec } from '../supervise/topic-access.ts';
 import { deadline, settledOrAborted, sharedController } from '../util/time.ts';
 import { AckFirst } from './ack-first.ts';
-import type { Invoke } from './delivery.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { type HeldPartition, Membership } from './membership.ts';
 import type { ConsumerSettings } from './options.ts';
+import type { Pipeline } from './pipeline.ts';
 import { heldKeys, skipMessage, stalledPartitions } from './stuck-keys.ts';
 
 /** The user's handle on one member of a group. */
@@ -35,7 +35,7 @@ export class GroupConsumer implements Consumer {
     topic: Topic,
     options: ConsumerSettings,
     listener: Consumer['listener'],
-    invoke: Invoke,
+    pipeline: Pipeline,
   ) {
     const access = runtime.topics.accessTo(topic);
     this.topic = topic;
@@ -43,10 +43,11 @@ export class GroupConsumer implements Consumer {
     this.options = options;
     this.listener = listener;
     this.#runtime = runtime;
-    this.#dispatcher = new Dispatcher(runtime, topic, options, invoke);
+    this.#dispatcher = new Dispatcher(runtime, topic, options, pipeline);
     this.#membership = new Membership(access, groupSpec(this.group, options.from), runtime.reporter, {
       source: this.#dispatcher.source,
       check: (capabilities) => this.#check(capabilities),
+      isPaused: () => this.#isPaused,
       assign: (lease, capabilities) => this.#assign(lease, capabilities),
     });
   }

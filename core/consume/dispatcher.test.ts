@@ -43,7 +43,7 @@ async function play({ keys, steps, concurrency, window }) {
     retry: { attempts: Infinity, delay: 0 },
   });
   const runtime: any = { reporter: new Reporter(), ambient: new AsyncLocalStorage() };
-  const dispatcher = new Dispatcher(runtime, topic('t'), settings, listener);
+  const dispatcher = new Dispatcher(runtime, topic('t'), settings, () => listener);
 
   const assign = () => {
     const ack = async (index) => {

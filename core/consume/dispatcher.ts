@@ -5,12 +5,14 @@ import type { Capabilities, Lease, RedomqError } from '../ports/index.ts';
 import type { Runtime } from '../runtime.ts';
 import { Alarm } from '../util/alarm.ts';
 import { Pacer } from '../util/pacer.ts';
+import { TimeSlice } from '../util/time-slice.ts';
 import { Batcher } from './batcher.ts';
 import { Delivery, type Invoke } from './delivery.ts';
 import type { Job } from './job.ts';
 import { KeyScheduler } from './key-scheduler.ts';
 import type { ConsumerSettings } from './options.ts';
 import { Outcomes } from './outcomes.ts';
+import type { Pipeline } from './pipeline.ts';
 import { Resequencer, type ResequenceSettings } from './resequencer.ts';
 import { type Run, RunningListeners } from './running-listeners.ts';
 import { expiryOf, isForGroup } from './screen.ts';
@@ -41,11 +43,12 @@ export class Dispatcher implements TenureHost {
   readonly #restingResequencers = new Map<number, Resequencer>();
   readonly #batcher: Batcher | undefined;
   readonly #pacer: Pacer | undefined;
+  readonly #slice = new TimeSlice(() => this.dispatch());
   readonly #alarm = new Alarm(() => this.dispatch());
   readonly #inListenerContext: (run: () => void) => void;
   #isDispatching = false;
 
-  constructor(runtime: Runtime, topic: Topic<unknown, unknown>, settings: ConsumerSettings, invoke: Invoke) {
+  constructor(runtime: Runtime, topic: Topic<unknown, unknown>, settings: ConsumerSettings, pipeline: Pipeline) {
     this.window = settings.window;
     this.source = `consumer ${topic.name}/${settings.group}`;
     this.running = new RunningListeners(settings.timeout, (run) => this.#settled(run, true, undefined));
@@ -53,7 +56,7 @@ export class Dispatcher implements TenureHost {
     this.#runtime = runtime;
     this.#topic = topic;
     this.#settings = settings;
-    this.#invoke = invoke;
+    this.#invoke = pipeline(this.running);
     this.#pacer = settings.rateLimit ? new Pacer(settings.rateLimit) : undefined;
     this.#batcher =
       settings.batch &&
@@ -134,6 +137,7 @@ export class Dispatcher implements TenureHost {
   readonly #dispatchHere = (): void => {
     this.#isDispatching = true;
     while (!this.isPaused && this.running.size < this.#settings.concurrency) {
+      if (this.#slice.isUsedUp(performance.now())) break;
       if (this.#pacer && performance.now() < this.#pacer.nextSlot) {
         this.#alarm.ringBy(this.#pacer.nextSlot);
         break;
@@ -180,7 +184,7 @@ export class Dispatcher implements TenureHost {
     }
     if (typeof (outcome as PromiseLike<unknown> | undefined)?.then !== 'function')
       return this.outcomes.succeeded(deliveries);
-    const run = this.running.add(deliveries);
+    const run = this.running.add(deliveries, !this.#settings.inbox && !this.#settings.dedup);
     Promise.resolve(outcome).then(
       () => this.#settled(run, false, undefined),
       (error: unknown) => this.#settled(run, true, error),

@@ -25,6 +25,7 @@ export interface Worker {
   readonly source: string;
   /** Throws if it cannot work on such a connection. */
   check?(capabilities: Capabilities): void;
+  isPaused?(): boolean;
   assign(lease: Lease, capabilities: Capabilities): HeldPartition;
 }
 
@@ -124,6 +125,7 @@ export class Membership {
       },
       failed: (error) => !broken.signal.aborted && breakOff(error),
       report: (error) => this.#reporter.error(error),
+      declinesWork: () => isWinding || signal.aborted || this.#worker.isPaused?.() === true,
     };
     try {
       await handle.ensureGroup(this.#group, signal);

@@ -3,9 +3,11 @@ import { checkId } from '../limits.ts';
 import { type Dedup, messageOf, toRedomqError } from '../ports/index.ts';
 import type { Reporter } from '../reporter.ts';
 import type { Transactions } from '../transaction/transactions.ts';
+import { ignore } from '../util/time.ts';
 import { Undecodable } from './decode.ts';
 import { Delivery, type Invoke } from './delivery.ts';
 import type { ConsumerSettings } from './options.ts';
+import type { RunningListeners } from './running-listeners.ts';
 
 const day = 24 * 3_600_000;
 /** How long a crashed listener's claim holds up the retry. A live one renews it. */
@@ -19,6 +21,7 @@ export function throughInbox(
   next: Invoke,
   settings: ConsumerSettings,
   transactions: Transactions<unknown, never>,
+  running: RunningListeners,
 ): Invoke {
   const { group, isolation, remember: retention = 14 * day } = settings;
   return (deliveries) => {
@@ -27,18 +30,20 @@ export function throughInbox(
     return transactions.run(async (tx, unit) => {
       const claimed = new Set(await unit.claim!(claim));
       if (claimed.size === 0) return;
-      await next(
-        claim.ids.filter((id) => claimed.has(id)).map((id) => byId.get(id)!),
-        tx,
-      );
-      // The core counts an aborted run as failed or superseded, so it must leave no effect.
-      Delivery.throwIfAborted(deliveries);
+      const fresh = claim.ids.filter((id) => claimed.has(id)).map((id) => byId.get(id)!);
+      await running.time(fresh[0]!, () => next(fresh, tx), unit.sever);
     }, isolation && { isolation });
   };
 }
 
 /** Claims with an expiry, runs, and only then marks as done, so that no failure or crash swallows the retry. */
-export function throughDedup(next: Invoke, settings: ConsumerSettings, dedup: Dedup, reporter: Reporter): Invoke {
+export function throughDedup(
+  next: Invoke,
+  settings: ConsumerSettings,
+  dedup: Dedup,
+  reporter: Reporter,
+  running: RunningListeners,
+): Invoke {
   const { group, remember = day } = settings;
   return async (deliveries) => {
     const holder = randomUUID();
@@ -50,9 +55,9 @@ export function throughDedup(next: Invoke, settings: ConsumerSettings, dedup: De
       if (states.includes('busy')) throw new ClaimedElsewhere();
       entries = entries.filter((_, index) => states[index] === 'claimed');
       if (entries.length === 0) return;
-      Delivery.throwIfAborted(deliveries);
+      const fresh = entries.map(({ id }) => byId.get(id)!);
       using _renewal = setInterval(() => void Promise.allSettled(claim()), claimTime / 4).unref();
-      await next(entries.map(({ id }) => byId.get(id)!));
+      await running.time(fresh[0]!, () => next(fresh), ignore);
     } catch (error) {
       await Promise.allSettled(entries.map((entry) => dedup.release(entry)));
       throw error;

@@ -7,6 +7,9 @@ import { decoding } from './decode.ts';
 import type { Invoke } from './delivery.ts';
 import { throughDedup, throughInbox } from './once.ts';
 import type { ConsumerSettings } from './options.ts';
+import type { RunningListeners } from './running-listeners.ts';
+
+export type Pipeline = (running: RunningListeners) => Invoke;
 
 type UserListener = (messages: unknown, tx: unknown) => unknown;
 
@@ -16,15 +19,17 @@ export function pipelineFor(
   settings: ConsumerSettings,
   listener: unknown,
   services: { transactions: Transactions<unknown, never>; reporter: Reporter },
-): Invoke {
+): Pipeline {
   const call = asFunction(listener, settings.batch ? 'onMessages' : 'onMessage');
-  let invoke: Invoke = settings.batch
-    ? (deliveries, tx) => call([...deliveries], tx)
-    : (deliveries, tx) => call(deliveries[0], tx);
-  if (settings.inbox) invoke = throughInbox(invoke, settings, services.transactions);
-  if (settings.dedup) invoke = throughDedup(invoke, settings, settings.dedup, services.reporter);
-  if (settings.filter) invoke = filtering(settings.filter, invoke);
-  return decoding(topic, invoke);
+  return (running) => {
+    let invoke: Invoke = settings.batch
+      ? (deliveries, tx) => call([...deliveries], tx)
+      : (deliveries, tx) => call(deliveries[0], tx);
+    if (settings.inbox) invoke = throughInbox(invoke, settings, services.transactions, running);
+    if (settings.dedup) invoke = throughDedup(invoke, settings, settings.dedup, services.reporter, running);
+    if (settings.filter) invoke = filtering(settings.filter, invoke);
+    return decoding(topic, invoke);
+  };
 }
 
 function filtering(filter: NonNullable<ConsumerSettings['filter']>, next: Invoke): Invoke {

@@ -15,6 +15,8 @@ export interface Run {
   deadline: number;
   /** Set once the run counts as failed, however it ends. */
   interruption: RedomqError | undefined;
+  /** Set while a step that holds a claim waits for the listener: that step, not the dispatcher, gives it up. */
+  giveUp: (() => void) | undefined;
 }
 
 /** The listeners that have started and not ended, with one timer for all their timeouts. */
@@ -38,18 +40,45 @@ export class RunningListeners {
     return this.#runs.slice();
   }
 
-  add(deliveries: readonly Delivery[]): Run {
+  /** Without `isTimed`, the timeout waits for `time`. */
+  add(deliveries: readonly Delivery[], isTimed: boolean): Run {
     const started = performance.now();
     const run = {
       deliveries,
       started,
       index: this.#runs.length,
-      deadline: started + this.#timeout,
+      deadline: isTimed ? started + this.#timeout : Infinity,
       interruption: undefined,
+      giveUp: undefined,
     };
     this.#runs.push(run);
     this.#alarm.ringBy(run.deadline);
     return run;
+  }
+
+  /**
+   * Times the listener alone, in a run that first waited for the inbox or dedup: that wait is not the message's fault.
+   * If the listener outlasts its grace, this rejects, provided that `fence` could stop it from doing harm.
+   */
+  async time(delivery: Delivery, listener: () => unknown, fence: (() => void) | undefined): Promise<void> {
+    const run = this.#runs.find(({ deliveries }) => deliveries.includes(delivery));
+    Delivery.throwIfAborted(run?.deliveries ?? [delivery]);
+    const outcome = Promise.withResolvers<unknown>();
+    run!.giveUp = () => {
+      run!.deadline = Infinity;
+      fence?.();
+      if (fence) outcome.reject(run!.interruption);
+    };
+    this.#alarm.ringBy((run!.deadline = performance.now() + this.#timeout));
+    try {
+      Promise.try(listener).then(outcome.resolve, outcome.reject);
+      await outcome.promise;
+    } finally {
+      run!.deadline = Infinity;
+      run!.giveUp = undefined;
+    }
+    // An aborted run counts as failed or superseded, so it must leave no effect and no mark.
+    Delivery.throwIfAborted(run!.deliveries);
   }
 
   /** Returns false for a run that was given up. */
@@ -84,6 +113,7 @@ export class RunningListeners {
     const now = performance.now();
     for (const run of this.all) {
       if (run.deadline > now) this.#alarm.ringBy(run.deadline);
+      else if (run.interruption && run.giveUp) run.giveUp();
       else if (run.interruption) this.#giveUp(run);
       else
         this.interrupt(

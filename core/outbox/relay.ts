@@ -1,11 +1,10 @@
-import { addAbortListener } from 'node:events';
 import { type OpenStore, type Outbox, toRedomqError } from '../ports/index.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Link } from '../supervise/supervisor.ts';
 import { Bell } from '../util/bell.ts';
 import { deadline, ignore, pause, recoveryDelay, settledOrAborted, sharedController } from '../util/time.ts';
 import { Blocks } from './blocks.ts';
-import { forward } from './forward.ts';
+import { Forwarder } from './forwarder.ts';
 import { ShardLeases } from './shard-leases.ts';
 
 /** Only the backstop: a commit wakes the relay. */
@@ -26,8 +25,7 @@ export class Relay {
   readonly #closing = sharedController();
   readonly #leasing: Promise<void>;
   readonly #relaying: Promise<void>;
-  /** Rows that are with the broker and still in the outbox. */
-  #sent: number[] = [];
+  readonly #forwarder: Forwarder;
   #eagerUntil = 0;
   #isStopped = false;
   #lastLink: Link | undefined;
@@ -37,6 +35,7 @@ export class Relay {
     this.#outbox = store.outbox;
     this.#destination = destination;
     this.blocks = new Blocks(runtime.reporter);
+    this.#forwarder = new Forwarder(runtime, this.blocks, () => this.wake());
     this.leases = new ShardLeases(store.outbox, destination);
     this.#leasing = this.#keepLeases();
     this.#relaying = this.#keepRelaying();
@@ -57,8 +56,8 @@ export class Relay {
     this.#closing.abort();
     this.wake();
     using lastPass = deadline(lastPassTime, 'The relay is closing.');
-    using _ = addAbortListener(lastPass.signal, () => (this.#isStopped = true));
-    await settledOrAborted(this.#relaying, this.#runtime.supervisor.link ? limit : AbortSignal.abort());
+    if (this.#runtime.supervisor.link)
+      await settledOrAborted(this.#relaying, AbortSignal.any([limit, lastPass.signal]));
     this.#isStopped = true;
     await settledOrAborted(
       this.#leasing.then(() => this.leases.leave()),
@@ -85,15 +84,26 @@ export class Relay {
   async #keepRelaying(): Promise<void> {
     const closing = this.#closing.signal;
     let failures = 0;
+    let rest = pollInterval;
     while (!closing.aborted) {
-      await this.#bell.wait(performance.now() < this.#eagerUntil ? eagerPoll.interval : pollInterval);
+      await this.#bell.wait(performance.now() < this.#eagerUntil ? eagerPoll.interval : rest);
       if (closing.aborted) break;
+      const began = performance.now();
       const succeeded = await this.#attempt(this, () => this.#pass().then(() => true));
+      // Every pass has to step over the rows that are blocked, which may be many.
+      rest =
+        this.blocks.rows.length > 0
+          ? Math.min(Math.max(pollInterval, 50 * (performance.now() - began)), 2000)
+          : pollInterval;
       failures = succeeded ? 0 : failures + 1;
       if (failures > 0) await pause(recoveryDelay(failures), closing);
     }
     await this.#leasing;
     await this.#pass().catch(ignore);
+    while (this.#forwarder.straggling && !this.#isStopped) {
+      await this.#forwarder.straggling;
+      await this.#pass().catch(ignore);
+    }
   }
 
   async #attempt<T>(owner: object, work: () => Promise<T>): Promise<T | undefined> {
@@ -112,12 +122,14 @@ export class Relay {
   /** Reads the next page and removes the last while this one is sent. A page is sent only once the last has settled. */
   async #pass(): Promise<void> {
     if (this.#isStopped) return;
+    this.#forwarder.concludeStragglers();
     await this.#removeSent();
     await this.leases.releaseSurplus();
     const { shards } = this.leases;
     const { link } = this.#runtime.supervisor;
-    if (shards.length === 0 || !link) return;
-    if (link !== this.#lastLink) this.blocks.expire();
+    if (!link) return;
+    // A relay that is left without shards has nothing blocked either.
+    if (link !== this.#lastLink || shards.length === 0) this.blocks.expire();
     this.#lastLink = link;
 
     const { changes } = this.blocks;
@@ -131,8 +143,7 @@ export class Relay {
         // After a refusal a new pass is quicker, since it leaves out the rows behind it.
         if (this.#isStopped || this.leases.shards !== shards || this.blocks.changes !== changes) return this.wake();
         (reading = pages.next()).catch(ignore);
-        const stored = await forward(page.value, this.#runtime, this.blocks);
-        this.#sent.push(...stored);
+        await this.#forwarder.forward(page.value);
         await removing;
         (removing = this.#removeSent()).catch(ignore);
       }
@@ -145,9 +156,10 @@ export class Relay {
   }
 
   async #removeSent(): Promise<void> {
-    const { length } = this.#sent;
+    const { sent } = this.#forwarder;
+    const { length } = sent;
     if (length === 0 || this.#runtime.isClosed) return;
-    await this.#outbox.remove(this.#destination, this.#sent.slice());
-    this.#sent.splice(0, length);
+    await this.#outbox.remove(this.#destination, sent.slice());
+    sent.splice(0, length);
   }
 }

@@ -5,7 +5,10 @@ import type { TopicAccess } from '../supervise/topic-access.ts';
 import { ignore } from '../util/time.ts';
 
 /** The outbox as a topic of one partition, so that sends through it get the sender's batching, order and timeouts. */
-export function outboxRoute({ spec }: TopicAccess, write: (records: readonly Outgoing[]) => Promise<void>): Route {
+export function outboxRoute(
+  { spec, callOrder }: TopicAccess,
+  write: (records: readonly Outgoing[]) => Promise<void>,
+): Route {
   const current: Outlet = {
     lanes: 1,
     link: { signal: new AbortController().signal },
@@ -31,6 +34,7 @@ export function outboxRoute({ spec }: TopicAccess, write: (records: readonly Out
   };
   return {
     spec,
+    callOrder,
     current,
     outage: undefined,
     onRefresh: new Set(),

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type Outbox, outboxShards, type Relay } from '../ports/index.ts';
+import { type Outbox, outboxShards, RedomqError, type Relay } from '../ports/index.ts';
 
 /** With the beat below, a dead relay's shards are taken over within 11 s. */
 const leaseTime = 9000;
@@ -39,6 +39,10 @@ export class ShardLeases {
     if (String(kept) !== String(this.#shards)) this.#shards = kept;
     this.#surplus = all.slice(share);
     this.#validUntil = start + leaseTime;
+    if (performance.now() >= this.#validUntil) {
+      const message = `The store took over ${leaseTime} ms to renew the relay's leases, so nothing is relayed. Shorten long transactions, or enlarge the pool.`;
+      throw new RedomqError('STORE_UNAVAILABLE', message);
+    }
     // Shares are rounded up, so the last relays to come may rightly be left with less.
     const isShort = kept.length < outboxShards - share * (relays.length - 1) || gained.length < wanted.length;
     return isShort ? eagerBeatInterval : beatInterval;

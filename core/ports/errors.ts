@@ -82,8 +82,9 @@ export class RedomqError extends Error {
 export function messageOf(thrown: unknown): string {
   if (!Error.isError(thrown)) return typeof thrown === 'string' ? thrown : inspect(thrown);
   // A failed connect to a host with several addresses is an AggregateError with no message of its own.
-  const { errors } = thrown as Partial<AggregateError>;
-  return thrown.message || (errors?.map(messageOf).join('; ') ?? thrown.name);
+  const { message, errors, name } = thrown as { message: unknown; errors?: unknown; name: unknown };
+  if (message) return messageOf(message);
+  return Array.isArray(errors) ? errors.map(messageOf).join('; ') : String(name);
 }
 
 /** Passes a `RedomqError` through, and wraps anything else as `code`. */

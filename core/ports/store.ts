@@ -12,7 +12,12 @@ import type { HalfRow, HalfRows, Outbox, OutboxRow } from './outbox.ts';
  */
 export interface Store<Db = unknown, Handle = Db> {
   /** Checks the tables' version, and creates them if it may. Safe when many processes race. Once per client. */
-  open(): Promise<OpenStore<Db, Handle>>;
+  open(use?: StoreUse): Promise<OpenStore<Db, Handle>>;
+}
+
+export interface StoreUse {
+  /** The client runs a relay, whose calls must not have to queue behind any number of transactions. */
+  readonly relays?: boolean;
 }
 
 /** Disposing lets go of what the store took. The user's pool stays open. */
@@ -46,6 +51,11 @@ export interface Unit<Db> {
   readonly db: Db;
   /** Undoes what `work` did if it rejects, and then rejects with the same error. May nest. */
   savepoint<R>(work: () => Promise<R>): Promise<R>;
+  /**
+   * Rolls back by closing the connection, for when the user's code may go on using `db`: all that it does then fails,
+   * rather than commit by itself or join another transaction. Absent where a connection cannot be given up.
+   */
+  readonly sever?: (() => void) | undefined;
 }
 
 export interface StoreUnit<Db> extends Unit<Db> {

@@ -9,6 +9,11 @@ export interface Sink {
   failed(error: RedomqError): void;
   /** Trouble that the user should hear of but that ends nothing, such as `RETENTION_GAP`. */
   report(error: RedomqError): void;
+  /**
+   * True while this member is paused or winding down, and would only sit on more work. A driver that takes whichever
+   * partition is free must then take no more, and leave them to other members. Cheap, so it may be polled.
+   */
+  declinesWork?(): boolean;
 }
 
 /** The core's side of one lease. After `drain` has resolved, or `lost`, it is spent: owning again takes a new lease. */

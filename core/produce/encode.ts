@@ -9,6 +9,7 @@ import { messageOf, RedomqError } from '../ports/index.ts';
 import { checkSchema } from '../schema.ts';
 import type { TopicAccess } from '../supervise/topic-access.ts';
 import type { Topics } from '../supervise/topics.ts';
+import { ignore } from '../util/time.ts';
 import { Outgoing, type RecordFields } from './outgoing.ts';
 
 /** Turns one topic's messages into records. */
@@ -66,6 +67,12 @@ export class Encoder {
     throw new RedomqError('MESSAGE_TOO_LARGE', message, { stored: 'no' });
   }
 
+  #firstDelay(): TopicAccess {
+    // The topic's declared groups must exist by the time the message falls due, and its mover may not know of them.
+    this.access.open(new AbortController().signal).catch(ignore);
+    return this.#topics.accessTo(delayTopic(this.#topic));
+  }
+
   #withControls(fields: RecordFields, controls: MessageOptions): Outgoing {
     checkControls(controls, fields.key);
     const { delay = 0, ttl, sequence, tag } = controls;
@@ -78,7 +85,7 @@ export class Encoder {
     if (delay === 0) return new Outgoing(this.access, { ...fields, properties });
 
     properties[own.sent] = String(timestamp);
-    this.#delayed ??= this.#topics.accessTo(delayTopic(this.#topic));
+    this.#delayed ??= this.#firstDelay();
     // The clock is read in whole milliseconds, rounded down, and a message is never early.
     return new Outgoing(
       this.#delayed,

@@ -11,7 +11,7 @@ export class Outgoing implements OutgoingRecord {
   readonly id: string;
   readonly key: string | undefined;
   readonly timestamp: number;
-  readonly body: Uint8Array | null;
+  body: Uint8Array | null;
   readonly properties: Properties | undefined;
   readonly size: number;
   partition = -1;

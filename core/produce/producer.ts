@@ -15,6 +15,7 @@ import type { Runtime } from '../runtime.ts';
 import type { Scope } from '../transaction/scope.ts';
 import { Tally } from '../util/tally.ts';
 import { ignore } from '../util/time.ts';
+import type { OrderedCall } from './call-order.ts';
 import { checkOptionNames, Encoder, refusal } from './encode.ts';
 import type { Outgoing } from './outgoing.ts';
 import { type CallTerms, withdrawn } from './send-call.ts';
@@ -115,10 +116,25 @@ export class TopicProducer<T> implements Producer<T> {
 
     const waiters = scope?.pendingSends ?? this.#runtime.work;
     const end = performance.now() + terms.timeout;
-    const proceed = () =>
-      this.#handOver(records, result, { ...terms, timeout: Math.max(end - performance.now(), leastTimeout) }, scope);
-    const inTurn = () => callOrder.after(check && turn ? Promise.all([check, turn]) : (check ?? turn), proceed);
-    return waiters.track(() => this.#calls.track(inTurn));
+    // A throttle holds room in the buffer itself, and can say better why a send timed out.
+    const room = turn || scope ? undefined : this.#runtime.sender.buffer.reserve(records);
+    const call: OrderedCall<R> = {
+      records,
+      signal,
+      gate: check && turn ? Promise.all([check, turn]) : (check ?? turn),
+      deadline: turn ? end + 3 * leastTimeout : end,
+      isStaged: scope !== undefined,
+      proceed: () => {
+        room?.();
+        return this.#handOver(
+          records,
+          result,
+          { ...terms, timeout: Math.max(end - performance.now(), leastTimeout) },
+          scope,
+        );
+      },
+    };
+    return waiters.track(() => this.#calls.track(() => callOrder.after(call).finally(room)));
   }
 
   #handOver<R>(records: Outgoing[], result: R, terms: CallTerms, scope: Scope<unknown> | undefined): Promise<R> {

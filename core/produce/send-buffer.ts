@@ -1,7 +1,10 @@
 import { RedomqError } from '../ports/index.ts';
 import { Tally } from '../util/tally.ts';
+import type { Outgoing } from './outgoing.ts';
 
 const maxWaitingCalls = 100_000;
+/** About what the objects behind one unsettled record take, which for small messages is more than their bytes. */
+const overheadPerRecord = 700;
 const waitingBytesPerBufferByte = 3;
 
 /** Bounds the memory of a client's unsettled sends. Calls past the capacity wait behind the others, up to a limit. */
@@ -9,6 +12,7 @@ export class SendBuffer {
   readonly calls = new Tally();
   readonly #capacity: number;
   #bytes = 0;
+  #records = 0;
   #waitingCalls = 0;
 
   constructor(capacity: number) {
@@ -23,10 +27,10 @@ export class SendBuffer {
    * Returns whether the call counts as waiting. The verdict ignores the call's own size, so that a small send never
    * slips in behind a large one that was refused.
    */
-  enter(bytes: number): boolean {
-    const waits = this.#bytes >= this.#capacity;
-    const isFull =
-      this.#waitingCalls >= maxWaitingCalls || this.#bytes >= this.#capacity * (1 + waitingBytesPerBufferByte);
+  enter(records: readonly Outgoing[]): boolean {
+    const used = this.#bytes + this.#records * overheadPerRecord;
+    const waits = used >= this.#capacity;
+    const isFull = this.#waitingCalls >= maxWaitingCalls || used >= this.#capacity * (1 + waitingBytesPerBufferByte);
     if (waits && isFull) {
       throw new RedomqError(
         'BUFFER_FULL',
@@ -34,23 +38,28 @@ export class SendBuffer {
         { stored: 'no' },
       );
     }
-    this.#bytes += bytes;
+    for (const { size } of records) this.#bytes += size;
+    this.#records += records.length;
     if (waits) this.#waitingCalls++;
     this.calls.begin();
     return waits;
   }
 
   /** For a call that waits elsewhere first. Returns the function that gives the room back. */
-  reserve(bytes: number): () => void {
-    const waits = this.enter(bytes);
+  reserve(records: readonly Outgoing[]): () => void {
+    const waits = this.enter(records);
+    let isHeld = true;
     return () => {
-      this.release(bytes);
+      if (!isHeld) return;
+      isHeld = false;
+      for (const record of records) this.release(record);
       this.leave(waits);
     };
   }
 
-  release(bytes: number): void {
-    this.#bytes -= bytes;
+  release({ size }: Outgoing): void {
+    this.#bytes -= size;
+    this.#records--;
   }
 
   leave(waited: boolean): void {

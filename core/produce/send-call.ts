@@ -1,5 +1,5 @@
-import { addAbortListener } from 'node:events';
 import { RedomqError } from '../ports/index.ts';
+import { onAbort } from '../util/on-abort.ts';
 import type { Tally } from '../util/tally.ts';
 import type { Outgoing } from './outgoing.ts';
 import type { SendBuffer } from './send-buffer.ts';
@@ -28,9 +28,7 @@ export class SendCall<Result = unknown> {
 
   /** Throws if the buffer is full. */
   constructor(records: readonly Outgoing[], result: Result, terms: CallTerms, buffer: SendBuffer) {
-    let bytes = 0;
-    for (const record of records) bytes += record.size;
-    this.#waited = buffer.enter(bytes);
+    this.#waited = buffer.enter(records);
     this.#buffer = buffer;
     this.#result = result;
     this.#unsettled = records.length;
@@ -49,7 +47,7 @@ export class SendCall<Result = unknown> {
   settle(record: Outgoing, error?: RedomqError): void {
     record.call = undefined;
     record.outcome = error ?? 'stored';
-    this.#buffer.release(record.size);
+    this.#buffer.release(record);
     this.#firstError ??= error;
     if (!error || record.stored === 'maybe') this.#mayBeStored = true;
     if (--this.#unsettled > 0) return;
@@ -63,9 +61,13 @@ export class SendCall<Result = unknown> {
   }
 
   #watch(signal: AbortSignal, records: readonly Outgoing[]): void {
-    this.#abortListener = addAbortListener(signal, () => {
+    this.#abortListener = onAbort(signal, () => {
       const error = withdrawn(signal);
-      for (const record of records) record.call?.settle(record, error);
+      for (const record of records) {
+        // It stays queued until its turn, but no longer counts against the buffer.
+        if (record.call && record.stored === 'no') record.body = null;
+        record.call?.settle(record, error);
+      }
     });
   }
 }

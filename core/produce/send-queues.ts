@@ -53,8 +53,8 @@ export class SendQueues {
     for (let step = 0; step < count; step++) this.#queues[lane + ((first + step) % count) * lanes]!.fill(batch);
   }
 
-  /** Fails the records that `verdict` names, and with each the later ones of its key. */
-  fail(verdict: (record: Outgoing) => RedomqError | undefined): void {
+  /** Fails the records that `verdict` names, and with each the later ones of its key. Returns those keys. */
+  fail(verdict: (record: Outgoing) => RedomqError | undefined): Map<string | undefined, RedomqError> {
     const gaps = new Map<string | undefined, RedomqError>();
     const visit = (record: Outgoing) => {
       const own = verdict(record);
@@ -65,12 +65,13 @@ export class SendQueues {
     };
     for (const records of this.inFlight.values()) for (const record of records) if (record.call) visit(record);
     for (const queue of this.#queues) queue.sweep(visit);
+    return gaps;
   }
 }
 
 const errorsBehind = new WeakMap<RedomqError, RedomqError>();
 
-function behind(cause: RedomqError): RedomqError {
+export function behind(cause: RedomqError): RedomqError {
   const message = `An earlier send of this key failed, and this one must not overtake it: ${cause.message}`;
   return errorsBehind.getOrInsertComputed(cause, () => new RedomqError('EARLIER_SEND_FAILED', message, { cause }));
 }

@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { RedomqError } from '../ports/index.ts';
 import { Reporter } from '../reporter.ts';
+import { CallOrder } from './call-order.ts';
 import { Outgoing } from './outgoing.ts';
 import { SendBuffer } from './send-buffer.ts';
 import { Sender } from './sender.ts';
@@ -48,6 +49,7 @@ function scriptedRoute({ fates, lanes, batchRecords }) {
   const handle = { partitions: 3, partitionOf: (key) => key % 3, limits, append };
   const route: any = {
     spec: { name: 't' },
+    callOrder: new CallOrder(),
     onRefresh: new Set(),
     current: { lanes, handle, link: new AbortController() },
   };

@@ -1,10 +1,10 @@
-import { addAbortListener } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { detached } from '../ambient.ts';
 import { type ErrorCode, RedomqError } from '../ports/index.ts';
 import type { Runtime } from '../runtime.ts';
 import type { TopicAccess } from '../supervise/topic-access.ts';
 import { Fifo } from '../util/fifo.ts';
+import { onAbort } from '../util/on-abort.ts';
 import { Pacer } from '../util/pacer.ts';
 import { deadline } from '../util/time.ts';
 import { groupLags } from './lag.ts';
@@ -55,9 +55,9 @@ export class Throttle {
     const now = performance.now();
     if (!this.#isServing && this.#tryPass(records.length, now)) return undefined;
     const claims = new DisposableStack();
-    claims.defer(this.#runtime.sender.buffer.reserve(records.reduce((bytes, { size }) => bytes + size, 0)));
+    claims.defer(this.#runtime.sender.buffer.reserve(records));
     const waiter = { ...Promise.withResolvers<void>(), records, claims, deadline: now + this.#options.timeout };
-    if (signal) claims.use(addAbortListener(signal, () => settle(waiter, withdrawn(signal))));
+    if (signal) claims.use(onAbort(signal, () => settle(waiter, withdrawn(signal))));
     this.#waiters.push(waiter);
     if (!this.#isServing) void detached(() => this.#serve());
     return waiter.promise;

@@ -183,7 +183,8 @@ export class TopicSender {
   }
 
   #fail(verdict: (record: Outgoing) => RedomqError | undefined): void {
-    this.#queues.fail(verdict);
+    const gaps = this.#queues.fail(verdict);
+    if (gaps.size > 0) this.#topic.callOrder.failBehind(gaps);
     for (const [lane, records] of this.#queues.inFlight) {
       if (records.some((record) => record.call)) continue;
       this.#laneControllers.get(lane)?.abort(new RedomqError('TIMEOUT', 'Nobody waits for this append any more.'));

@@ -1,6 +1,7 @@
 import { RedomqError } from '../ports/index.ts';
 import type { Outgoing } from '../produce/outgoing.ts';
 import { Tally } from '../util/tally.ts';
+import { ignore } from '../util/time.ts';
 import type { Staged, Unit } from './medium.ts';
 
 type Hook = () => unknown;
@@ -20,6 +21,7 @@ export class Scope<Db> {
   readonly #parent: Scope<Db> | undefined;
   readonly #journal: Journal;
   #savepoint: Scope<Db> | undefined;
+  #savepointEnded: Promise<unknown> | undefined;
   #hasEnded = false;
   #isRolledBack = false;
 
@@ -46,6 +48,8 @@ export class Scope<Db> {
   /** Returns a promise only if the records are written at once. */
   stage(records: readonly Outgoing[], timeout: number): Promise<void> | undefined {
     const { writeThrough } = this.unit;
+    if (writeThrough && this.#savepoint)
+      throw overlap('A send was made beside a running savepoint, whose rollback would take it along');
     if (writeThrough) return this.pendingSends.track(() => writeThrough(records));
     this.#journal.sends.push({ scope: this, records, timeout });
     return undefined;
@@ -65,14 +69,18 @@ export class Scope<Db> {
 
   /** Runs the user's function, after which this scope takes nothing more. */
   async run<R>(work: () => R | Promise<R>): Promise<R> {
+    this.assertOpen();
     let result: R;
+    let isOutlived: boolean;
     try {
       result = await work();
     } finally {
       this.#hasEnded = true;
+      isOutlived = this.#savepoint !== undefined;
+      if (isOutlived) await this.#stopSavepoint();
       if (this.pendingSends.count > 0) await this.pendingSends.idle();
     }
-    if (this.#savepoint) throw overlap('A transaction returned while a savepoint inside it was still running');
+    if (isOutlived) throw overlap('A transaction returned while a savepoint inside it was still running');
     return result;
   }
 
@@ -81,7 +89,9 @@ export class Scope<Db> {
     if (this.#savepoint) throw overlap('Two savepoints of one transaction overlap');
     const savepoint = (this.#savepoint = new Scope(this.unit, this.attempt, this));
     try {
-      return await this.unit.savepoint(() => work(savepoint));
+      const running = this.unit.savepoint(() => work(savepoint));
+      this.#savepointEnded = running.catch(ignore);
+      return await running;
     } catch (error) {
       savepoint.#isRolledBack = true;
       throw error;
@@ -104,6 +114,12 @@ export class Scope<Db> {
     return this.#journal.hooks
       .filter(({ scope, on }) => on === (scope.#counts ? outcome : 'rollback'))
       .map(({ hook }) => hook);
+  }
+
+  /** A savepoint's statements must not run on once its transaction is over, where they would commit by themselves. */
+  async #stopSavepoint(): Promise<void> {
+    if (this.unit.sever && !this.#parent) this.unit.sever();
+    else if (this.unit.db !== undefined) await this.#savepointEnded;
   }
 
   get #counts(): boolean {

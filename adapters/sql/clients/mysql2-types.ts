@@ -27,3 +27,8 @@ export interface ConnectionInternals {
     off(event: 'error', listener: () => void): unknown;
   };
 }
+
+/** What a promise pool also has. A namespace of a pool cluster has not. */
+export interface PoolInternals {
+  readonly pool?: { readonly config: { readonly connectionLimit?: number } };
+}

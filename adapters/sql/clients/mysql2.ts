@@ -4,6 +4,7 @@ import { expectMethods } from '../options.ts';
 import { bufferOf, raw, type Sql, sql, type Value } from '../statement.ts';
 import type * as mysql2 from './mysql2-types.ts';
 import { bounded, type Loan, noAnswer, pooled } from './pooled.ts';
+import { seatsOf } from './seats.ts';
 
 const IN_TRANSACTION = 1;
 const AUTOCOMMIT = 2;
@@ -144,8 +145,10 @@ export function mysqlBinding<Connection extends mysql2.MysqlPoolConnection>(
 ): Binding<Connection, MysqlHandle> {
   const pool = promised(given);
   expectMethods(pool, ['getConnection'], 'mysql() takes a pool of the mysql2 package: mysql(createPool(...)).');
+  const inner = (pool as mysql2.PoolInternals).pool;
+  const seats = seatsOf(inner ?? pool, inner?.config.connectionLimit);
   return {
-    ...pooled('MySQL', async () => new MysqlLoan(await pool.getConnection(), timeout), timeout),
+    ...pooled('MySQL', async () => new MysqlLoan(await pool.getConnection(), timeout), timeout, seats),
     adopt(handle) {
       const connection = promised(handle);
       const advice = 'mq.within() takes the mysql2 connection that began the transaction, not a pool.';

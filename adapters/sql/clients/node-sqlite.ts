@@ -62,14 +62,14 @@ export function sqliteBinding<Db extends SqliteDatabase>(db: Db, timeout: number
   return {
     // Synchronous from BEGIN to COMMIT, so that the user's own code never finds the connection in this transaction.
     batch: (statements, mode) =>
-      turns.take(timeout, () => {
+      turns.take('own', timeout, () => {
         begin(mode !== 'read');
         using _ = rollingBack();
         return commit(statements).slice(0, -1);
       }),
 
     transaction: (_isolation, opening, work) =>
-      turns.take(timeout, async () => {
+      turns.take('transaction', timeout, async () => {
         begin(true);
         using _ = rollingBack();
         for (const statement of opening) execute(db, statement);

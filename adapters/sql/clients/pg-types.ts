@@ -23,7 +23,7 @@ interface Emitter {
 
 /** What pg's `Pool` and `Client` also have, but do not all declare. */
 export interface PoolInternals {
-  readonly options: object;
+  readonly options: { readonly max?: number };
   readonly Client: new (options: object) => ClientInternals;
 }
 

@@ -5,6 +5,7 @@ import { raw, type Sql, sql } from '../statement.ts';
 import { PgSession } from './pg-session.ts';
 import type { PgClient, PgPool, PgPoolClient, PoolInternals } from './pg-types.ts';
 import { bounded, type Loan, noAnswer, pooled } from './pooled.ts';
+import { seatsOf } from './seats.ts';
 
 // pg emits 'error' when a connection dies, which ends the process unless somebody listens.
 const ignore = () => {};
@@ -44,15 +45,20 @@ export function pgBinding<Client extends PgPoolClient>(
   timeout: number,
 ): Binding<Client, PgClient> {
   expectMethods(pool, ['connect', 'Client'], 'postgres() takes a Pool of the pg package: postgres(new Pool(...)).');
+  const seats = seatsOf(pool, (pool as unknown as PoolInternals).options.max);
+  const loans = pooled('PostgreSQL', async () => new PgLoan(await pool.connect(), timeout), timeout, seats);
   return {
-    ...pooled('PostgreSQL', async () => new PgLoan(await pool.connect(), timeout), timeout),
+    ...loans,
     adopt(handle) {
       expectMethods(handle, ['query', 'escapeLiteral'], 'mq.within() takes the pg client that ran BEGIN, not a pool.');
       return new PgSession(handle as Client, timeout);
     },
-    attach() {
+    attach(use) {
+      const held = new DisposableStack();
+      held.use(loans.attach(use));
       pool.on('error', ignore);
-      return { [Symbol.dispose]: () => pool.off('error', ignore) };
+      held.defer(() => pool.off('error', ignore));
+      return held;
     },
     listen: (...args) => listen(pool as unknown as PoolInternals, timeout, ...args),
   };

@@ -2,6 +2,7 @@ import type { Isolation } from '../../../core/ports/index.ts';
 import type { Binding, Mode, Result, Session } from '../binding.ts';
 import { interrupted, unavailable } from '../errors.ts';
 import type { Sql } from '../statement.ts';
+import type { Seats } from './seats.ts';
 
 /** A connection that has been taken from a pool. */
 export interface Loan<Db> extends Session<Db> {
@@ -39,9 +40,9 @@ export function pooled<Db>(
   database: string,
   take: () => Promise<Loan<Db>>,
   timeout: number,
-): Pick<Binding<Db, never>, 'batch' | 'transaction'> {
-  function borrow(): Promise<Loan<Db>> {
-    const taking = take();
+  seats: Seats,
+): Required<Pick<Binding<Db, never>, 'batch' | 'transaction' | 'attach'>> {
+  function borrow(taking = take()): Promise<Loan<Db>> {
     return bounded(taking, timeout, () => {
       taking.then((late) => late.release(false)).catch(() => {});
       return new Error(`no connection within ${timeout} ms; it does not answer, or all of the pool's are in use`);
@@ -58,7 +59,24 @@ export function pooled<Db>(
     return works;
   }
 
+  /** A loan that gives its seat back with the connection. */
+  async function takeSeated(): Promise<Loan<Db>> {
+    await seats.take();
+    const loan = await take().catch((error: unknown) => {
+      seats.leave();
+      throw error;
+    });
+    const release = loan.release.bind(loan);
+    loan.release = (broken) => {
+      release(broken);
+      seats.leave();
+    };
+    return loan;
+  }
+
   return {
+    attach: ({ relays }) => (relays ? seats.keepOneBack() : new DisposableStack()),
+
     async batch(statements, mode) {
       const loan = await borrow();
       const results = await loan.batch(statements, mode).catch(async (error: unknown) => {
@@ -70,8 +88,12 @@ export function pooled<Db>(
     },
 
     async transaction(isolation, opening, work) {
-      const loan = await borrow();
+      const loan = await borrow(takeSeated());
       let working = false;
+      let severed = false;
+      loan.sever = () => {
+        if (working && !severed) loan.release((severed = true));
+      };
       try {
         await loan.begin(isolation, opening);
         working = true;
@@ -79,6 +101,7 @@ export function pooled<Db>(
         working = false;
         await loan.commit(closing);
       } catch (error) {
+        if (severed) throw error;
         // The user's error may come from any socket. Only a ROLLBACK that fails shows that it was this one.
         throw (await giveUp(loan)) || !working ? error : interrupted(unavailable(database, error), 'no');
       }

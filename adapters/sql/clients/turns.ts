@@ -2,12 +2,15 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextLoop, setTimeout as sleep } from 'node:timers/promises';
 import { RedomqError } from '../../../core/ports/index.ts';
 
+type Kind = 'own' | 'transaction';
+
 const inside = new AsyncLocalStorage<object>();
 
 /** Gives one connection to one transaction at a time, in order of asking, and to none while the user has begun one. */
 export class Turns {
   readonly #connection: { readonly isTransaction: boolean };
-  readonly #waiting = new Set<() => void>();
+  /** The store's own statements go first, or a relay would wait behind every listener for each of them. */
+  readonly #waiting = { own: new Set<() => void>(), transaction: new Set<() => void>() };
   #taken = false;
   #current: object | undefined;
   #count = 0;
@@ -27,8 +30,8 @@ export class Turns {
   }
 
   /** Fails once no turn has begun for `timeout` ms, so a long queue that moves is no error. */
-  async take<R>(timeout: number, work: () => R | Promise<R>): Promise<R> {
-    if (this.#taken) await this.#wait(timeout);
+  async take<R>(kind: Kind, timeout: number, work: () => R | Promise<R>): Promise<R> {
+    if (this.#taken) await this.#wait(this.#waiting[kind], timeout);
     this.#taken = true;
     try {
       // The connection never waits for I/O, so a loop of transactions would otherwise starve every timer and socket.
@@ -42,13 +45,14 @@ export class Turns {
       return result instanceof Promise ? await result : result;
     } finally {
       this.#current = undefined;
-      const [next] = this.#waiting;
+      const { own, transaction } = this.#waiting;
+      const [next] = own.size > 0 ? own : transaction;
       if (next) next();
       else this.#taken = false;
     }
   }
 
-  #wait(timeout: number): Promise<void> {
+  #wait(queue: Set<() => void>, timeout: number): Promise<void> {
     const { promise, resolve, reject } = Promise.withResolvers<void>();
     let seen = this.#count;
     const timer = setInterval(() => {
@@ -56,15 +60,17 @@ export class Turns {
       leave();
       reject(this.#current === undefined || this.isAnothers ? occupied(timeout) : nested());
     }, timeout);
+    // A statement of the store's that still waits when its client has closed must not keep the process alive.
+    if (queue === this.#waiting.own) timer.unref();
     const leave = () => {
       clearInterval(timer);
-      this.#waiting.delete(wake);
+      queue.delete(wake);
     };
     const wake = () => {
       leave();
       resolve();
     };
-    this.#waiting.add(wake);
+    queue.add(wake);
     return promise;
   }
 }

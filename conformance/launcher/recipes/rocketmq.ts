@@ -90,6 +90,8 @@ export const rocketmq: Recipe<RocketMqExtras> = {
           autoCreateTopicEnable: false,
           autoCreateSubscriptionGroup: false,
           transactionCheckInterval: 1000,
+          // Commits are recorded in batches, and one that is not recorded by its timeout is asked about and made twice.
+          transactionOpBatchInterval: 100,
           // A loaded machine would otherwise turn away any send that has waited 200 ms.
           brokerFastFailureEnable: false,
           transactionTimeOut: 1000,
