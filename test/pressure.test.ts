@@ -102,6 +102,22 @@ test('an error whose message is no string is dead-lettered like any other', asyn
   expect(await mq.admin.deadLetters(orders, 'g')).toMatchObject([{ error: "[ 'total must be positive' ]" }]);
 });
 
+test('a due message that its topic refuses waits again, and holds up no other', async () => {
+  const refusals = [new RedomqError('MESSAGE_TOO_LARGE', 'Too large.', { stored: 'no' })];
+  const drivers = intercepting((name) =>
+    name === 'orders' && refusals.length > 0 ? Promise.reject(refusals.pop()) : undefined,
+  );
+  await using mq = await connect({ url: 'memory:', drivers });
+  const reported = new Promise((resolve) => mq.on('error', resolve));
+  const seen: unknown[] = [];
+  await mq.consume(orders, { group: 'g' }, ({ body }) => seen.push(body));
+  await mq.producer(orders).send('refused', { delay: 1 });
+  expect(await reported).toMatchObject({ code: 'MESSAGE_TOO_LARGE' });
+  await mq.producer(orders).send('next', { delay: 1 });
+  await until(() => seen.length > 0);
+  expect(seen).toEqual(['next']);
+});
+
 describe('on SQLite', () => {
   test('waiting for the connection does not count against the timeout of an inbox listener', async () => {
     using db = new DatabaseSync(':memory:');

@@ -15,6 +15,7 @@ import { waiting, type Waypoint, waypointIn } from './levels.ts';
 
 /** Each look goes through all that is in memory, so messages that fall due this close together share one. */
 const tick = 20;
+const refusedDelay = 64_000;
 const trimInterval = 600_000;
 
 interface Waiting extends Waypoint {
@@ -112,11 +113,15 @@ export class Mover implements TenureHost {
         toRedomqError(error, 'BROKER_UNAVAILABLE', 'Cannot move delayed messages'),
       );
     });
-    return due.filter(({ job }, index) => {
-      if (records[index]!.outcome === 'stored') job.tenure.finished(job);
+    return due.flatMap((one, index) => {
+      const { outcome } = records[index]!;
+      const { job } = one;
+      if (outcome === 'stored') job.tenure.finished(job);
       else if (job.tenure.isLeaving) job.tenure.interrupted(job);
-      else return true;
-      return false;
+      else if (outcome?.retryable !== false || one.until < one.due) return one;
+      // Its topic refuses it for good. It waits again, rather than hold up all the others until someone mends that.
+      else return { ...one, until: Date.now(), due: Date.now() + refusedDelay };
+      return [];
     });
   }
 
