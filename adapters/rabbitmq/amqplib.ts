@@ -2,6 +2,7 @@
 import type { Writable } from 'node:stream';
 import type { Channel as AmqplibChannel, ChannelModel, ConfirmChannel, ConsumeMessage } from 'amqplib';
 import { abortable, loadClient, RedomqError } from '../../core/ports/index.ts';
+import { watchContact } from './contact.ts';
 import { translate } from './errors.ts';
 import type { Host, Settings } from './settings.ts';
 
@@ -29,6 +30,8 @@ interface Line {
 
 interface Internals {
   readonly frameMax: number;
+  /** In seconds, as agreed with the broker, which may want less than was asked for. */
+  readonly heartbeat: number;
   readonly channels: readonly { readonly buffer: Writable }[];
 }
 
@@ -111,6 +114,18 @@ export class Link implements AsyncDisposable {
   /** Why the broker has stopped reading from this connection, while it has. */
   get alarm(): string | undefined {
     return this.#alarm;
+  }
+
+  /** From now on the link fails before the broker can give it up. Not for one that an alarm may block. */
+  failWithoutContact(): void {
+    let channel: Channel | undefined;
+    // On a channel of its own, so that the answer waits behind no other call and no backlog of deliveries.
+    const probe = async () => (channel ??= await this.openChannel(() => {})).prefetch(1);
+    const watch = watchContact(this.#internals.heartbeat * 1000, probe, (silentMs) => {
+      this.#failure ??= new Error(`No round trip was completed for ${silentMs / 1000} s`);
+      this.#socket.abort();
+    });
+    void this.failed.then(() => watch[Symbol.dispose]());
   }
 
   /** Settles like `work`, but stops waiting for it if there is an alarm. */

@@ -8,6 +8,7 @@ const entrySchema = z.object({ topic: z.string(), group: z.string().optional(), 
 export type CatalogEntry = z.infer<typeof entrySchema>;
 
 const MOST_CREDIT = 65_535;
+const PRESUMED_EMPTY_AFTER = 1000;
 
 const offsetOf = (delivery: Delivery) => Number(delivery.properties.headers?.['x-stream-offset']);
 
@@ -26,15 +27,21 @@ export class Catalog {
     this.#publishing = publishing;
   }
 
-  async add(entry: CatalogEntry): Promise<void> {
+  /** False if an alarm holds the entry up. It is then lost if the connection ends first. */
+  async add(entry: CatalogEntry): Promise<boolean> {
     const stream = { arguments: { 'x-queue-type': 'stream' } };
     await this.#control.call((channel) => channel.assertQueue(catalogStream, stream));
+    return this.#write(entry);
+  }
+
+  async #write(entry: Partial<CatalogEntry>): Promise<boolean> {
     // A new group may be what ends an alarm, so it does not wait for that. Its entry follows afterwards.
     const stored = await this.#publishing.unlessAlarmed(
       this.#publishing.publish('', catalogStream, Buffer.from(JSON.stringify(entry))),
     );
     if (stored === false)
       throw new RedomqError('BROKER_UNAVAILABLE', `RabbitMQ refused to write to "${catalogStream}".`);
+    return stored === true;
   }
 
   async topics(): Promise<Set<string>> {
@@ -67,6 +74,9 @@ export class Catalog {
       if (deliveries.push(delivery) % 1000 === 0) channel.ack(delivery, true);
       if (isLast(delivery)) reached.resolve();
     };
+    // An empty stream delivers nothing and does not say so. A blank entry gives it an end.
+    const endIfEmpty = () => deliveries.length === 0 && void this.#write({}).catch(reached.reject);
+    using _ = setTimeout(endIfEmpty, PRESUMED_EMPTY_AFTER);
     try {
       const [, { consumerTag }] = await Promise.all([
         channel.prefetch(MOST_CREDIT),

@@ -65,6 +65,7 @@ export class RabbitConnection implements Connection {
   }
 
   private constructor(settings: Settings, consuming: Link, publishing: Link) {
+    consuming.failWithoutContact();
     const control = new Control(consuming);
     const locks = new Locks(control);
     const catalog = new Catalog(control, consuming, publishing);

@@ -1,5 +1,5 @@
 import type { GroupSpec } from '../../core/ports/index.ts';
-import { groupNotFound } from './errors.ts';
+import { groupNotFound, replyCodes, unless } from './errors.ts';
 import type { GroupNames, TopicNames } from './names.ts';
 import type { Tools, Topics } from './topics.ts';
 
@@ -39,15 +39,15 @@ export class Groups {
   }
 
   async ensure(names: TopicNames, spec: GroupSpec): Promise<void> {
-    const { control, sets, catalog, locks } = this.#tools;
+    const { control, sets, locks } = this.#tools;
     const [partitions, found] = await Promise.all([this.#topics.require(names), this.find(names, spec.name)]);
     if (found) {
-      if (!(await sets.missingPart(found.queues, partitions))) return;
+      if (!(await sets.missingPart(found.queues, partitions))) return this.#enterIfUnlisted(names, spec);
       // Bindings cannot be checked, so a repair that is cut short must not look complete.
       await control.deleteExchanges(found.marker);
     }
 
-    await catalog.add({ topic: names.topic, group: spec.name, aside: spec.aside });
+    await this.#enter(names, spec);
     const claim = await this.#claim(names, spec);
     const isFirst = claim === names.claimant(spec.name) && !(await control.hasExchange(names.spent));
     const { queues, marker } = found ?? (isFirst ? names.asFirstGroup(spec.name) : names.asLaterGroup(spec.name));
@@ -97,6 +97,19 @@ export class Groups {
     if ((await control.hasExchange(names.claim)) || (await this.list(names)).size === 0) return;
     await using _ = await locks.take(names.trimming);
     if (!(await control.hasExchange(names.claim))) await sets.purge(names.firstQueues, partitions);
+  }
+
+  async #enter(names: TopicNames, { name, aside }: GroupSpec): Promise<void> {
+    const { control, catalog } = this.#tools;
+    if (await catalog.add({ topic: names.topic, group: name, aside }))
+      await control.deleteExchanges(names.unlisted(name));
+    else await control.markWhile(names.unlisted(name), names.exchange);
+  }
+
+  /** A user who may only consume leaves it to another. */
+  async #enterIfUnlisted(names: TopicNames, spec: GroupSpec): Promise<void> {
+    if (!(await this.#tools.control.hasExchange(names.unlisted(spec.name)))) return;
+    await unless(replyCodes.accessRefused, this.#enter(names, spec));
   }
 
   /** Who has the topic's own queues: this group, nobody, or (`undefined`) some other. */

@@ -87,6 +87,11 @@ export class TopicNames {
     return `group:${fitName(group, MAX_PART)}`;
   }
 
+  /** Marks a group whose entry in the catalog was never confirmed. */
+  unlisted(group: string): string {
+    return `${this.#base}:${this.claimant(group)}:unlisted`;
+  }
+
   asFirstGroup(group: string): GroupNames {
     return { queues: this.firstQueues, marker: `${this.#base}:${this.claimant(group)}:is-first` };
   }

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { ConnectionOptions } from 'node:tls';
 import { z } from 'zod';
-import { messageOf, RedomqError, type BrokerUrl } from '../../core/ports/index.ts';
+import { RedomqError, type BrokerUrl } from '../../core/ports/index.ts';
 
 const MIB = 1024 * 1024;
 const wholeNumber = (min: number, max: number) => z.coerce.number().int().min(min).max(max);
@@ -14,7 +14,7 @@ const tlsParameters = z.object({
   server_name_indication: z.string().optional(),
 });
 const parameters = tlsParameters.extend({
-  heartbeat: wholeNumber(1, 600).default(5),
+  heartbeat: wholeNumber(1, 600).default(7),
   max_message_size: wholeNumber(1, 512 * MIB).default(16 * MIB),
   nodes: wholeNumber(1, 1000).optional(),
 });
@@ -53,7 +53,9 @@ export async function readSettings(url: BrokerUrl): Promise<Settings> {
     try {
       return given[parameter] === undefined ? undefined : await readFile(given[parameter]);
     } catch (thrown) {
-      throw invalid(`has a "${parameter}" that cannot be read: ${messageOf(thrown)}`);
+      // Node's message quotes the value, which may be a key that was given in place of its path.
+      const { code } = thrown as NodeJS.ErrnoException;
+      throw invalid(`has a "${parameter}" that cannot be read (${code}). Give the path of a PEM file.`);
     }
   };
   const [ca, cert, key] = await Promise.all([read('cacertfile'), read('certfile'), read('keyfile')]);

@@ -51,6 +51,12 @@ export function connectCases(url) {
     (search) => expectRefusal(changed({ search }), 'INVALID_URL', search.split('=')[0]),
   );
 
+  test.concurrent('a key that is given in place of its path is hidden', async () => {
+    const error = await open(`${url.replace('amqp:', 'amqps:')}?keyfile=PRIVATE-KEY-TEXT`).catch((thrown) => thrown);
+    expect(error).toMatchObject({ code: 'INVALID_URL', message: expect.stringContaining('keyfile') });
+    expect(inspect(error, { depth: 9 })).not.toContain('PRIVATE-KEY-TEXT');
+  });
+
   test.concurrent('the next host is tried when one is down', async () => {
     const { host } = new URL(url);
     await using connection = await open(url.replace(host, `127.0.0.1:${await closedPort()},${host}`));

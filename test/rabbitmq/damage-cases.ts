@@ -1,9 +1,54 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
 import { topic } from '../../index.ts';
 import { client, join, record, scene, signal, store, until } from './tools.ts';
 
-/** Parts of the topology that are deleted behind the client's back. */
+/** A way to the broker that can stop passing on what clients send, and tells neither side. */
+async function cuttableWay(url) {
+  const target = new URL(url);
+  const sockets = [];
+  let isCut = false;
+  const server = createServer((near) => {
+    const far = connect(+target.port, target.hostname);
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => {}).setNoDelay());
+    near.on('data', (data) => isCut || far.write(data));
+    far.on('data', (data) => near.write(data));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return {
+    url: Object.assign(new URL(url), { hostname: '127.0.0.1', port: server.address().port }).href,
+    cut: () => (isCut = true),
+    [Symbol.dispose]() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+/** Parts of the topology, or of the network, that go behind the client's back. */
 export function damageCases(url) {
+  test.concurrent('a member that is cut off aborts its listener before another starts', async () => {
+    await using s = await scene(url);
+    const handle = await s.topic(['g'], { partitions: 1 });
+    await store(handle, record('a'));
+    using way = await cuttableWay(url);
+    await using cutOff = await client(`${way.url}?heartbeat=3`);
+    await using heir = await client(url);
+    cutOff.on('error', () => {});
+    const [orders, events] = [topic(s.name, { codec: 'text' }), []];
+    await cutOff.consume(orders, { group: 'g' }, async (message) => {
+      events.push('started');
+      await once(message.signal, 'abort');
+      events.push('aborted');
+    });
+    await until(() => events.length > 0);
+    way.cut();
+    await heir.consume(orders, { group: 'g' }, () => events.push('taken over'));
+    await until(() => events.length === 3);
+    expect(events).toEqual(['started', 'aborted', 'taken over']);
+  });
+
   test.concurrent('an unroutable message fails, though the broker confirms it', async () => {
     await using s = await scene(url);
     const handle = await s.topic(['g']);

@@ -18,6 +18,13 @@ const MAX_MESSAGE_SIZE = 100_000;
   }, 600_000);
   afterAll(() => server.stop());
 
+  test('an empty catalog lists no topics', async () => {
+    await using s = await scene(server.url);
+    await s.native.assertQueue('redomq.v1:catalog', { arguments: { 'x-queue-type': 'stream' } });
+    expect(await s.admin.listTopics(signal)).toEqual([]);
+    await s.native.deleteQueue('redomq.v1:catalog');
+  });
+
   test('clients that race to make the very first topics all succeed', async () => {
     const names = ['a', 'b', 'c', 'd'];
     await Promise.all(
@@ -111,6 +118,11 @@ const MAX_MESSAGE_SIZE = 100_000;
     await until(async () => (await s.admin.describeTopic(s.name, signal)).groups.includes('g'));
     await using member = await join(handle, 'g');
     expect(await member.ids(1)).toEqual(['held']);
+
+    // Had the group's unconfirmed entry been lost, the next member would enter it again.
+    await s.native.deleteQueue('redomq.v1:catalog');
+    await handle.ensureGroup(group('g'), signal);
+    expect((await s.admin.describeTopic(s.name, signal)).groups).toEqual(['g']);
   });
 
   test('a user who may create nothing uses what exists, under any password', async () => {
