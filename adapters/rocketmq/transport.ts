@@ -78,8 +78,8 @@ export const FETCH_MESSAGES = 32;
 /** How long the broker keeps other members off a queue without hearing from its holder. */
 export const LOCK_MS = 15_000;
 export const RENEW_AFTER_MS = 4000;
-/** A holder gives up a little before the broker lets anyone else in. */
-export const TRUST_LOCK_MS = LOCK_MS - 1000;
+/** A holder gives up before the broker lets anyone else in, with time for a late check and for its listeners to stop. */
+export const TRUST_LOCK_MS = LOCK_MS - 3000;
 export const CONNECT_MS = 5000;
 export const POLL_MS = 5000;
 /** With the heartbeat's period, under the 30 s in which a silent server must be noticed. */

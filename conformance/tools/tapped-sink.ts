@@ -68,6 +68,10 @@ export class TappedSink implements Sink {
     this.#core.report(error);
   }
 
+  declinesWork(): boolean {
+    return this.#core.declinesWork?.() ?? false;
+  }
+
   /** Tells the core that every lease is lost, and the subscription with them. */
   sever(error: RedomqError): void {
     this.#severed = true;

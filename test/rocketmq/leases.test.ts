@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { jsonBody } from '../../adapters/rocketmq/direct/frame.ts';
+import { rocketmq } from '../../adapters/rocketmq/index.ts';
 import { LOCK_MS, RENEW_AFTER_MS } from '../../adapters/rocketmq/transport.ts';
+import { connect, topic as define } from '../../index.ts';
 import { withServer } from '../conformance/servers.ts';
 import { append, join, never, newTopic, range, record, remoting, send, transports, until } from './support.ts';
 
@@ -120,6 +122,36 @@ await withServer('rocketmq', ({ url }) => {
     await until(() => member.lost.length > 0);
     await send(topic.handle, [3]);
     expect(await member.take(4)).toEqual(numbers(4));
+  });
+
+  test.concurrent.each(['paused', 'closing'])('proxy: a %s member leaves free queues to the others', async (state) => {
+    await using topic = await newTopic(url, { partitions: 4 });
+    const sendTo = (partition, body) => append(topic.handle, [record(topic.handle, body, undefined, { partition })]);
+    await using mq = await connect({ url: url.split('?')[0], drivers: { rocketmq } });
+    const [gate, got] = [Promise.withResolvers(), []];
+    using _ = { [Symbol.dispose]: gate.resolve };
+    const consumer = await mq.consume(define(topic.name, { codec: 'text' }), { group: 'g' }, ({ body }) => {
+      got.push(body);
+      return gate.promise;
+    });
+    await sendTo(0, 'slow');
+    await until(() => got.length > 0);
+    if (state === 'paused') consumer.pause();
+    else void consumer.close();
+
+    // With no rival yet, its parked receive is sure to get these.
+    for (const partition of [1, 2, 3]) await sendTo(partition, partition);
+    const other = await join(await topic.over('proxy'), { acks: true });
+    expect((await other.take(3, AT_ONCE)).toSorted()).toEqual(numbers(3, 1));
+    await until(async () => (await topic.lag()) === 1);
+    await other[Symbol.asyncDispose]();
+    expect(got).toEqual(['slow']);
+    if (state === 'closing') return;
+
+    await sendTo(1, 'later');
+    gate.resolve();
+    consumer.resume();
+    await until(() => got.includes('later'));
   });
 
   test.concurrent('proxy: queues that share a receive keep their order and lose nothing while some are stuck', async () => {

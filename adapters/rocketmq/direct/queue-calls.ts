@@ -83,6 +83,8 @@ export class QueueCalls {
     const expect = [Status.nothingToPull, Status.pullAgain, Status.offsetMoved];
     // The broker looks for expired pulls only every five seconds.
     const reply = await this.#brokers.request(this.#broker, 'pull', fields, { expect, pollMs: 2 * POLL_MS });
+    // The queue's index still lists messages that the log has dropped, so asking again would give the same answer.
+    if (reply.code === Status.pullAgain && +reply.fields.nextBeginOffset! > queueOffset) return 'moved';
     if (reply.code !== Status.offsetMoved) return { messages: decodeStored(reply.body), end: +reply.fields.maxOffset! };
     // The broker tells of an operator's reset once, and leaves it to the reader to store.
     if (reply.remark === 'OFFSET_RESET') await this.offsets.moveTo(+reply.fields.nextBeginOffset!);

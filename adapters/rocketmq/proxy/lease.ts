@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Lease, PartitionSink, RedomqError, Sink } from '../../../core/ports/index.ts';
 import { asRedomqError, leaseLost } from '../errors.ts';
 import { toRecord } from '../message.ts';
@@ -29,6 +30,8 @@ interface Lock {
 const FIRST_LOOK_AHEAD_MS = 200;
 /** Each look fetches all that is held again, so they grow rarer while they find nothing. */
 const LAST_LOOK_AHEAD_MS = 2000;
+/** A receive that is shared with other queues may fall short by chance. One of large, cold messages always does. */
+const MOST_SHORT_RECEIVES = 20;
 
 function isStale(lock: Lock): boolean {
   return performance.now() - lock.askedAt > TRUST_LOCK_MS;
@@ -75,7 +78,14 @@ export class ProxyLease implements Lease<number> {
   async ack(offset: number): Promise<void> {
     try {
       const { attempt } = this.#trustedLock();
-      while (!(await attempt.call(() => this.#ackWithinLock(offset)))) await this.#holder.receiveAgain(attempt);
+      for (let short = 0, stuckAt; !(await attempt.call(() => this.#ackWithinLock(offset)));) {
+        const first = this.#trustedLock().entries[0]!.offset;
+        short = first === stuckAt ? short + 1 : 0;
+        stuckAt = first;
+        if (short === MOST_SHORT_RECEIVES) throw leaseLost('the broker no longer gives out all that it had delivered');
+        if (short > 1) await sleep(short * 10);
+        await this.#holder.receiveAgain(attempt);
+      }
     } catch (thrown) {
       this.#lose(thrown);
       throw asRedomqError(thrown);
@@ -95,8 +105,8 @@ export class ProxyLease implements Lease<number> {
     return this.#lock ? 0 : performance.now() - this.#receivedAt;
   }
 
-  /** To be called a few times a second. */
-  keep(): void {
+  /** To be called a few times a second. A look ahead also takes any other queue that is free. */
+  keep(mayLookAhead: boolean): void {
     const lock = this.#lock;
     if (!lock || lock.closing) return;
     const now = performance.now();
@@ -106,7 +116,7 @@ export class ProxyLease implements Lease<number> {
       const renewal = lock.attempt.call(() => this.#hideAll(LOCK_MS));
       renewal.then(() => (this.#renewing = false), this.#lose);
     }
-    const hasRoom = !this.#paused && lock.entries.length < FETCH_MESSAGES;
+    const hasRoom = mayLookAhead && !this.#paused && lock.entries.length < FETCH_MESSAGES;
     const quiet = Math.min(Math.max((now - this.#deliveredAt) / 4, FIRST_LOOK_AHEAD_MS), LAST_LOOK_AHEAD_MS);
     // The broker forgets a lock a day after its receive, however often it was renewed.
     if (now - this.#receivedAt > (hasRoom ? quiet : HOUR)) void this.#holder.receiveAgain(lock.attempt);

@@ -30,6 +30,8 @@ export class ProxyMember implements Member {
   #receiving = 0;
   #givingBack = 0;
   #runningOut = false;
+  /** A receive was left out because the core declined work. */
+  #isHoldingBack = false;
   #gaveBackAt = -Infinity;
   readonly #brokers: readonly string[];
   readonly #queues: Queue[];
@@ -77,7 +79,7 @@ export class ProxyMember implements Member {
     clearInterval(this.#ticker);
     clearInterval(this.#reviewer);
     const locked = [...this.#leases.values().filter((lease) => lease.isLocked)];
-    if (locked.length === 0) return this.#session[Symbol.asyncDispose]();
+    if (locked.length + this.#givingBack === 0) return this.#session[Symbol.asyncDispose]();
     this.#runningOut = true;
     for (const lease of locked) this.#giveBack(lease.giveBack());
     // The connection may close next, so this waits a little for the receives that are about to wake.
@@ -103,7 +105,18 @@ export class ProxyMember implements Member {
   }
 
   #pollAll(): void {
-    for (const broker of this.#brokers) if (!this.#waiting.get(broker)) void this.#poll(broker);
+    for (const broker of this.#brokers) this.#keepPolling(broker);
+  }
+
+  #keepPolling(broker: string): void {
+    if (this.#over || this.#waiting.get(broker)) return;
+    if (!this.#declinesWork) return void this.#poll(broker);
+    this.#isHoldingBack = true;
+    this.#startTicking();
+  }
+
+  get #declinesWork(): boolean {
+    return this.#sink.declinesWork?.() ?? false;
   }
 
   async #poll(broker: string): Promise<void> {
@@ -113,7 +126,7 @@ export class ProxyMember implements Member {
     const attempt = new Attempt(broker);
     const worked = await this.#receive(attempt);
     count(-1);
-    if (worked && this.#waiting.get(broker) === 0) void this.#poll(broker);
+    if (worked) this.#keepPolling(broker);
   }
 
   async #receive(attempt: Attempt): Promise<boolean> {
@@ -139,15 +152,16 @@ export class ProxyMember implements Member {
   }
 
   #take(queue: Queue, messages: Received[], attempt: Attempt, askedAt: number): void {
-    if (this.#over) {
-      this.#giveBack(Promise.allSettled(messages.map((message) => this.#holder.hideFor(message, 0))));
-      return;
-    }
+    const refuse = () => Promise.allSettled(messages.map((message) => this.#holder.hideFor(message, 0)));
+    if (this.#over) return this.#giveBack(refuse());
     const key = `${queue.broker}:${queue.id}`;
-    if (this.#leases.get(key)?.take(messages, attempt, askedAt)) return;
+    const held = this.#leases.get(key);
+    const declines = this.#declinesWork;
+    if ((!declines || held?.isLocked) && held?.take(messages, attempt, askedAt)) return;
+    if (declines) return this.#giveBack(attempt.call(refuse));
     const lease = new ProxyLease(this.#partitionOf(queue), this.#holder, this.#sink);
     this.#leases.set(key, lease);
-    this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+    this.#startTicking();
     lease.take(messages, attempt, askedAt);
   }
 
@@ -157,14 +171,23 @@ export class ProxyMember implements Member {
     return known < 0 ? this.#queues.push(queue) - 1 : known;
   }
 
+  #startTicking(): void {
+    this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+  }
+
   #tick(): void {
+    const declines = this.#declinesWork;
+    if (this.#isHoldingBack && !declines) {
+      this.#isHoldingBack = false;
+      this.#pollAll();
+    }
     for (const [key, lease] of this.#leases) {
-      lease.keep();
+      lease.keep(!declines);
       if (lease.idleMs < IDLE_LEASE_MS) continue;
       this.#leases.delete(key);
       void lease.end();
     }
-    if (this.#leases.size > 0) return;
+    if (this.#leases.size > 0 || this.#isHoldingBack) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
   }
