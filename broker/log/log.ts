@@ -177,8 +177,17 @@ export class Log implements Storage {
     await this.#folder.syncFolder(this.#folder.segments);
     await this.#commits.between(() => {
       this.#throwIfEnded();
-      return this.#journal.restart(takeSnapshot(this.catalog));
+      return this.#journal.restart(takeSnapshot(this.catalog)).finally(() => this.#regainSpareRoom());
     });
+  }
+
+  /** A restart gives that room up, whether or not it succeeds, and on a full disk something else would soon take it. */
+  #regainSpareRoom(): void {
+    try {
+      this.#journal.reserve(spareBytes);
+    } catch {
+      // The next commit that needs the room tells of it.
+    }
   }
 
   #throwIfEnded(): void {

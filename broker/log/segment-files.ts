@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { open, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { takeBatches } from '../batch.ts';
@@ -26,8 +27,10 @@ export async function flushTail(folder: Folder, partition: Partition, bounds: Se
   for (const { end } = partition; partition.tailStart < end;) {
     const [{ base, time }] = partition.tail as [TailBatch];
     const last = partition.segments.at(-1);
+    const hasRoom = last && last.size < bounds.bytes && time - last.since < bounds.age;
+    // A missing file is for its readers to report. It must not stop the checkpoints that all topics depend on.
     const segment =
-      last && last.size < bounds.bytes && time - last.since < bounds.age
+      hasRoom && existsSync(segmentPath(folder, partition, last))
         ? last
         : { base, count: 0, time, since: time, size: 0, salt: randomInt(2 ** 32) };
     const batches = takeBatches(partition.tail, 0, bounds.bytes - segment.size);

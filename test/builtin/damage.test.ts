@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
@@ -54,6 +54,25 @@ const firstCommits = (count) => JSON.stringify(contents.commits.slice(0, count))
 test('the folder under test has all its parts', () => {
   expect(segmentNames).toHaveLength(2);
   expect(contents.commits.length).toBeGreaterThanOrEqual(5);
+});
+
+test('a missing last segment stops no checkpoint, and putting it back makes the partition whole', async () => {
+  using folder = scratchFolder();
+  const log = await Log.open(folder.path, { journalBytes: 1024, segmentBytes: 2 ** 20 });
+  await using engine = new Engine(log);
+  const topic = await engine.openTopic({ name: 't', partitions: 1, autoCreate: true });
+  const append = (id) => engine.append(topic, new Map([[0, batchOf([id], 1500)]]));
+  await append('0');
+  await log.upkeep();
+  const path = join(folder.path, 'segments', readdirSync(join(folder.path, 'segments'))[0]);
+  const bytes = readFileSync(path);
+  rmSync(path);
+
+  for (const id of numbered(1, 9)) await append(id);
+  await log.upkeep();
+  await expect(readIds(log, topic.partitions[0])).rejects.toMatchObject({ code: 'LOG_DAMAGED' });
+  writeFileSync(path, bytes);
+  expect(await readIds(log, topic.partitions[0])).toEqual(numbered(0, 10));
 });
 
 test('every truncation of the journal gives its whole commits, or is refused if it cuts the snapshot', () => {
