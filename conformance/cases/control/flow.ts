@@ -78,13 +78,15 @@ export const flow = [
   check("a member that is paused for longer than a broker's session or lock keeps its partition", async (scene) => {
     const session = await scene.connect();
     const topic = scene.topic();
-    const member = await session.join(topic);
-    member.consumer.pause();
+    const paused = Promise.withResolvers<void>();
+    const member = await session.join(topic, {}, () => paused.promise);
     await session.send(topic, 1, 2);
-    await scene.until('the delivery', () => session.tap.delivered.length === 2);
+    await scene.until('the delivery', () => member.started.length > 0 && session.tap.delivered.length === 2);
+    member.consumer.pause();
+    paused.resolve();
     const end = performance.now() + (scene.backend.capabilities.shared ? 17_000 : 500);
     await scene.until('a long time', () => performance.now() > end);
-    assert.deepEqual([member.started, member.consumer.partitions, session.errors], [[], [0], []]);
+    assert.deepEqual([bodiesOf(member.started), member.consumer.partitions, session.errors], [[1], [0], []]);
     member.consumer.resume();
     assert.deepEqual(bodiesOf(await member.take(2)), [1, 2]);
     assert.equal(session.tap.delivered.length, 2);
