@@ -18,6 +18,7 @@ export default {
   testTimeout: 60_000,
   // Most tests wait for a broker or a timer, so the workers may outnumber the cores.
   maxWorkers: 4,
+  testRunner: '<rootDir>/scripts/test/runner.js',
   testSequencer: '<rootDir>/scripts/test/sequencer.js',
   workerGracefulExitTimeout: 10_000,
 };
