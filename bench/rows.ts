@@ -143,7 +143,15 @@ export const rows: readonly Row[] = [
   row(
     'postgres',
     'transact',
-    { [OUTBOX]: 12_000, 'pg, no message': 15_000, [PG_OUTBOX]: 9_000, 'pg-boss': 4_000 },
+    {
+      [OUTBOX]: 15_000,
+      'redomq, no message': 15_000,
+      'pg, no message': 15_000,
+      'pg, a bare row by hand': 15_000,
+      [PG_OUTBOX]: 9_000,
+      'pg-boss': 4_000,
+    },
+    rate(OUTBOX, ['redomq, no message'], 0.75),
     rate(OUTBOX, ['pg, no message'], 0.75),
   ),
   row(

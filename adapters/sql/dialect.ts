@@ -39,6 +39,8 @@ export interface Dialect {
     /** `now`, in a form that fails as `check` does. An insert that uses it saves that statement. */
     readonly checkedNow?: Sql;
   };
+  /** A quicker way to write a single outbox row, given all its columns but the time. It checks the mark. */
+  insertOne?(tables: Tables, values: Sql): Sql;
 
   /** An insert that passes over rows whose key exists, waiting for any open transaction that wrote one. */
   insertNew(into: Sql): Sql;

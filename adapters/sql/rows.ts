@@ -15,8 +15,8 @@ function sizeOf({ head, body }: OutboxRow): number {
   return Buffer.byteLength(head) + body.length;
 }
 
-function valuesOf(row: OutboxRow, now: Sql): Sql {
-  return sql`${row.destination}, ${row.topic}, ${row.keyHash}, ${sizeOf(row)}, ${row.head}, ${row.body}, ${now}`;
+function valuesOf(row: OutboxRow): Sql {
+  return sql`${row.destination}, ${row.topic}, ${row.keyHash}, ${sizeOf(row)}, ${row.head}, ${row.body}`;
 }
 
 /** Splits rows into what one statement can carry, where a byte may take two hex digits. */
@@ -53,12 +53,13 @@ export function lockKeys({ dialect, tables }: Database, rows: readonly OutboxRow
 }
 
 export function insertRows({ dialect, tables }: Database, rows: readonly OutboxRow[]): Sql {
-  const values = rows.map((row) => sql`(${valuesOf(row, dialect.mark.checkedNow ?? dialect.now)})`);
+  if (rows.length === 1 && dialect.insertOne) return dialect.insertOne(tables, valuesOf(rows[0]!));
+  const values = rows.map((row) => sql`(${valuesOf(row)}, ${dialect.mark.checkedNow ?? dialect.now})`);
   return sql`INSERT INTO ${tables('outbox')} (${rowColumns}) VALUES ${values}`;
 }
 
 export function insertHalves({ dialect, tables }: Database, rows: readonly HalfRow[]): Sql {
-  const values = rows.map((row) => sql`(${row.token}, ${halfState.unsent}, ${valuesOf(row, dialect.now)})`);
+  const values = rows.map((row) => sql`(${row.token}, ${halfState.unsent}, ${valuesOf(row)}, ${dialect.now})`);
   return sql`INSERT INTO ${tables('halves')} (token, state, ${rowColumns}) VALUES ${values}`;
 }
 

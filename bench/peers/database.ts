@@ -5,6 +5,8 @@ import type { Listener, Site } from '../peer.ts';
 
 export const CONNECTIONS = 16;
 
+export const auditOrders = 'SELECT to_json(orders) AS body FROM orders';
+
 export function insertOrder(db: Pick<ClientBase, 'query'>, { n, key }: Order): Promise<unknown> {
   return db.query('INSERT INTO orders (n, key) VALUES ($1, $2)', [n, key]);
 }
@@ -16,12 +18,12 @@ export async function openDatabase(site: Site) {
   if (site.creates) await pool.query('CREATE TABLE orders (n integer PRIMARY KEY, key text NOT NULL)');
   return {
     pool,
-    async transaction(work: (db: ClientBase) => Promise<unknown>) {
+    async transaction(work: (db: ClientBase) => Promise<unknown>, commit = 'COMMIT') {
       const db = await pool.connect();
       // An error ends the process, and the transaction with it.
       await db.query('BEGIN');
       await work(db);
-      await db.query('COMMIT');
+      await db.query(commit);
       db.release();
     },
     /** The query gives each message in a column named `body`. */

@@ -4,14 +4,14 @@ import type { Notifications } from '../ports/index.ts';
 import { dispose } from '../supervise/supervisor.ts';
 import { ignore, pause, recoveryDelay, settledOrAborted } from '../util/time.ts';
 
-/** Commits this close together share a notification. */
-const quietTime = 10;
+/** Commits this close together share a notification: the longer time once they come by the thousand a second. */
+const quietTime = { least: 10, most: 50 };
 
 /** Tells other processes' relays of commits. A failure only costs them a poll, so none is reported. */
 export class Announcer {
   readonly #notifications: Notifications;
   readonly #destination: string;
-  #isDue = false;
+  #commits = 0;
   #announcing: Promise<void> | undefined;
 
   constructor(notifications: Notifications, destination: string) {
@@ -24,7 +24,7 @@ export class Announcer {
   }
 
   announce(): void {
-    this.#isDue = true;
+    this.#commits++;
     this.#announcing ??= detached(() => this.#announceWhileDue());
   }
 
@@ -42,10 +42,11 @@ export class Announcer {
   }
 
   async #announceWhileDue(): Promise<void> {
-    while (this.#isDue) {
-      this.#isDue = false;
+    while (this.#commits > 0) {
+      const quiet = Math.min(Math.max(this.#commits, quietTime.least), quietTime.most);
+      this.#commits = 0;
       await this.#notifications.notify(this.#destination).catch(ignore);
-      await sleep(quietTime);
+      await sleep(quiet);
     }
     this.#announcing = undefined;
   }

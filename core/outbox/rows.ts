@@ -20,8 +20,9 @@ interface Head {
 }
 
 export function toRow({ topic, id, key, timestamp, properties, body }: Outgoing, destination: string): OutboxRow {
-  const { name, ...spec } = topic.spec;
-  const head: Head = { version: headVersion, id, key, timestamp, properties, topic: { ...spec, groups: topic.groups } };
+  const { name, partitions, autoCreate, replication, retention, maxBodyBytes, halfMessages } = topic.spec;
+  const made = { partitions, autoCreate, replication, retention, maxBodyBytes, halfMessages, groups: topic.groups };
+  const head: Head = { version: headVersion, id, key, timestamp, properties, topic: made };
   // A record without a key has no order to keep, and its id spreads it over the shards.
   const keyHash = Number.parseInt(hash('sha1', `${name} ${key ?? id}`).slice(0, 12), 16);
   return { destination, topic: name, keyHash, head: JSON.stringify(head), body: body! };

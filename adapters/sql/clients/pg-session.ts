@@ -25,16 +25,24 @@ export class PgSession<Client extends PgClient> implements Session<Client> {
   }
 
   async send(statements: readonly Sql[]): Promise<Result[]> {
-    const query = { text: statements.map((statement) => statement.render(this.#literal)).join(';'), types };
-    const answer = await bounded(this.db.query(query), this.#timeout, this.#cut);
+    const answer = await bounded(this.db.query({ text: this.#render(statements), types }), this.#timeout, this.#cut);
     const results = (Array.isArray(answer) ? answer : [answer]) as PgResult[];
     return results.map(({ rows, rowCount }) => ({ rows, count: rowCount ?? 0 }));
+  }
+
+  /** For statements whose results nobody reads. pg takes bare text quicker, since it copies an object slowly. */
+  protected execute(statements: readonly Sql[]): Promise<unknown> {
+    return bounded(this.db.query(this.#render(statements)), this.#timeout, this.#cut);
   }
 
   /** Where it is not, this rejects with an error that says so. */
   async inTransaction(): Promise<boolean> {
     await this.send([sql`SAVEPOINT redomq`, sql`RELEASE redomq`]);
     return true;
+  }
+
+  #render(statements: readonly Sql[]): string {
+    return statements.map((statement) => statement.render(this.#literal)).join(';');
   }
 
   readonly #literal = (value: Value): string =>

@@ -2,7 +2,7 @@
 
 /** A `Client`, or a client of a `Pool`. */
 export interface PgClient {
-  query(config: { text: string }): Promise<unknown>;
+  query(config: string | { text: string }): Promise<unknown>;
   escapeLiteral(text: string): string;
 }
 

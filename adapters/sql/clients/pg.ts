@@ -23,15 +23,15 @@ class PgLoan<Client extends PgPoolClient> extends PgSession<Client> implements L
   }
 
   begin(isolation: Isolation | undefined, opening: readonly Sql[]) {
-    return this.send([raw(isolation ? `BEGIN ISOLATION LEVEL ${isolation}` : 'BEGIN'), ...opening]);
+    return this.execute([raw(isolation ? `BEGIN ISOLATION LEVEL ${isolation}` : 'BEGIN'), ...opening]);
   }
 
   commit(closing: readonly Sql[]) {
-    return this.send([...closing, sql`COMMIT`]);
+    return this.execute([...closing, sql`COMMIT`]);
   }
 
   rollback() {
-    return this.send([sql`ROLLBACK`]);
+    return this.execute([sql`ROLLBACK`]);
   }
 
   release(broken: boolean): void {

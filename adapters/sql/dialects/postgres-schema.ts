@@ -8,6 +8,9 @@ const rowColumns = `destination text COLLATE "C" NOT NULL,
   body bytea NOT NULL,
   written_at bigint NOT NULL`;
 
+/** The time, in a form that fails outside the store's own transaction, whose mark is the factor to milliseconds. */
+export const markedNow = `(date_part('epoch', statement_timestamp()) * current_setting('redomq.running')::float8)::bigint`;
+
 // Rows die as fast as they are born. Truncating the emptied table would lock out the transactions that send.
 const vacuumOften = `WITH (
   autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0,
@@ -27,6 +30,14 @@ export function createPostgres(prefix: string): string[] {
   PRIMARY KEY (destination, id)
 ) ${vacuumOften}`,
     `ALTER TABLE ${prefix}outbox ALTER body SET STORAGE EXTERNAL`,
+    // Its plan is kept, even behind a pooler, where a prepared statement would be lost.
+    `CREATE PROCEDURE ${prefix}send(text, text, bigint, integer, text, bytea) LANGUAGE plpgsql
+SET search_path FROM CURRENT AS $$
+BEGIN
+  INSERT INTO ${prefix}outbox (destination, topic, key_hash, size, head, body, written_at)
+  VALUES ($1, $2, $3, $4, $5, $6, ${markedNow});
+END
+$$`,
     // Rows of a transaction that the user began wait here, and get their place in the outbox only when it commits.
     `CREATE UNLOGGED TABLE ${prefix}joined (
   ${rowColumns}

@@ -1,7 +1,7 @@
 import type { Dialect, Fault } from '../dialect.ts';
-import { sql } from '../statement.ts';
+import { raw, sql } from '../statement.ts';
 import { commonTables, halfState, onConflictSyntax } from './common.ts';
-import { createPostgres } from './postgres-schema.ts';
+import { createPostgres, markedNow } from './postgres-schema.ts';
 
 /** By SQLSTATE, or by its first two characters. */
 const faults: Record<string, Fault> = {
@@ -52,9 +52,9 @@ export const postgresDialect: Dialect = {
   mark: {
     set: sql`SET LOCAL redomq.running = 1000`,
     check: sql`SELECT current_setting('redomq.running')::float8`,
-    // The mark's value is the factor from seconds to milliseconds.
-    checkedNow: sql`(date_part('epoch', statement_timestamp()) * current_setting('redomq.running')::float8)::bigint`,
+    checkedNow: raw(markedNow),
   },
+  insertOne: (tables, values) => sql`CALL ${tables('send')}(${values})`,
 
   join: {
     table: 'joined',

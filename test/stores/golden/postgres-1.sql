@@ -22,6 +22,14 @@ CREATE TABLE redomq_outbox (
 
 ALTER TABLE redomq_outbox ALTER body SET STORAGE EXTERNAL;
 
+CREATE PROCEDURE redomq_send(text, text, bigint, integer, text, bytea) LANGUAGE plpgsql
+SET search_path FROM CURRENT AS $$
+BEGIN
+  INSERT INTO redomq_outbox (destination, topic, key_hash, size, head, body, written_at)
+  VALUES ($1, $2, $3, $4, $5, $6, (date_part('epoch', statement_timestamp()) * current_setting('redomq.running')::float8)::bigint);
+END
+$$;
+
 CREATE UNLOGGED TABLE redomq_joined (
   destination text COLLATE "C" NOT NULL,
   topic text COLLATE "C" NOT NULL,

@@ -163,6 +163,7 @@ export class Site implements AsyncDisposable {
   async #dropTables(url: string): Promise<void> {
     await using pool = pools[this.kind](url, 1);
     await query(pool.native, `DROP TABLE IF EXISTS ${tables.map((name) => this.prefix + name).join(', ')}`);
-    if (this.kind === 'postgres') await query(pool.native, `DROP FUNCTION IF EXISTS ${this.prefix}at_commit`);
+    if (this.kind === 'postgres')
+      await query(pool.native, `DROP ROUTINE IF EXISTS ${this.prefix}at_commit, ${this.prefix}send`);
   }
 }
