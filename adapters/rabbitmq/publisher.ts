@@ -12,8 +12,8 @@ import type { TopicNames } from './names.ts';
 import { Outlet } from './outlet.ts';
 import type { Topics } from './topics.ts';
 
-/** With fewer, the broker idles between a lane's batches. */
-export const APPEND_LANES = 8;
+/** With fewer, the broker idles between a lane's batches. With more, the batches are too small. */
+export const APPEND_LANES = 4;
 /** The broker works off a channel on one core. This divides the lanes, so that each keeps to one channel. */
 const CHANNELS_PER_TOPIC = 2;
 

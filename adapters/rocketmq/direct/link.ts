@@ -30,7 +30,7 @@ export class Link {
   readonly #credentials: Settings['credentials'];
   readonly #events: LinkEvents;
   readonly #socket: Socket;
-  readonly #pending = new Map<number, PromiseWithResolvers<Frame>>();
+  readonly #pending = new Map<number, { waiter: PromiseWithResolvers<Frame> | undefined }>();
   readonly #connectTimer: NodeJS.Timeout;
   #opaque = 0;
   #connected = false;
@@ -72,7 +72,7 @@ export class Link {
     const [code, doing] = requests[name];
     const opaque = (this.#opaque = (this.#opaque + 1) & 0x7fff_ffff);
     const pending = Promise.withResolvers<Frame>();
-    this.#pending.set(opaque, pending);
+    this.#pending.set(opaque, { waiter: pending });
     this.#write(encodeHead(code, opaque, this.#sign(fields, body), body.length), body);
     using _ = setTimeout(() => this.#fail(`no reply within ${REPLY_MS} ms`), pollMs + REPLY_MS);
     const reply = await pending.promise;
@@ -105,7 +105,11 @@ export class Link {
   #receive(frame: Frame): void {
     this.#heard = true;
     if (!frame.isReply) return this.#events.notice?.(frame);
-    this.#pending.get(frame.opaque)?.resolve(frame);
+    const pending = this.#pending.get(frame.opaque);
+    if (!pending) return;
+    pending.waiter?.resolve(frame);
+    // A Map's outgrown tables linger, and would keep each reply's messages from being collected young.
+    pending.waiter = undefined;
     this.#pending.delete(frame.opaque);
   }
 
@@ -122,7 +126,7 @@ export class Link {
     this.#ended ??= error;
     clearTimeout(this.#connectTimer);
     this.#socket.destroy();
-    for (const pending of this.#pending.values()) pending.reject(error);
+    for (const { waiter } of this.#pending.values()) waiter?.reject(error);
     this.#pending.clear();
   }
 }
