@@ -2,7 +2,7 @@
 
 /** A `Client`, or a client of a `Pool`. */
 export interface PgClient {
-  query(config: string | { text: string }): Promise<unknown>;
+  query(config: string | { text: string; types?: unknown }): Promise<unknown>;
   escapeLiteral(text: string): string;
 }
 
