@@ -59,13 +59,10 @@ describe('sends that wait for their turn', () => {
   test('time out behind a schema that never answers', async () => {
     const validate = (value) => (value === 0 ? forever() : { value });
     await using mq = await connect('memory:');
-    const producer = mq.producer(topic('t', { schema: { '~standard': { version: 1, vendor: 'test', validate } } }), {
-      timeout: 50,
-    });
-    expect(await Promise.all([0, 1].map((body) => codeOf(producer.send(body, { key: 'a' }))))).toEqual([
-      'TIMEOUT',
-      'TIMEOUT',
-    ]);
+    const checked = topic('t', { schema: { '~standard': { version: 1, vendor: 'test', validate } } });
+    // The second runs out first, so that it fails by its own timeout and not behind the other's.
+    const sends = [2000, 50].map((timeout, body) => codeOf(mq.producer(checked, { timeout }).send(body, { key: 'a' })));
+    expect(await Promise.all(sends)).toEqual(['TIMEOUT', 'TIMEOUT']);
     expect(mq.health().bufferedBytes).toBe(0);
   });
 });
